@@ -1,0 +1,252 @@
+//! Collects the operations of each instruction, and maps CDNA's registers onto the engine's.
+//!
+//! Scalar registers keep their operand codes, which puts `EXEC` at [`MASK`]; hardware registers and
+//! temporaries follow them. Rows hold temporaries, then VGPRs, then AGPRs.
+
+use super::operand::{Arg, Format, code};
+use crate::program::{
+    Class, Compute, CrossLane, Failure, Function, Instruction, IntOp, IntType, MASK, MODE, ModeOverride,
+    Number, Operand, Operation, PRIVATE_APERTURE, Program, Relation, SHARED_APERTURE,
+};
+
+pub(super) const SCC: u8 = MODE + 1;
+pub(super) const HARDWARE_ID: u8 = MODE + 2;
+pub(super) const TRAP_STATUS: u8 = MODE + 3;
+const FIRST_SCALAR_TEMPORARY: u8 = MODE + 4;
+/// The row of `v0`. The rows before it are temporaries.
+pub(super) const FIRST_VGPR: u16 = 10;
+
+pub(super) const EXEC: Operand = Operand::Scalar(MASK);
+pub(super) const M0: Operand = Operand::Scalar(code::M0);
+
+pub(super) const fn int(op: IntOp, format: IntType) -> Function {
+    Function::Int(op, format)
+}
+
+/// A function on unsigned words.
+pub(super) const fn word(op: IntOp) -> Function {
+    int(op, IntType::U32)
+}
+
+/// A function on unsigned pairs of words.
+pub(super) const fn pair(op: IntOp) -> Function {
+    int(op, IntType::U64)
+}
+
+/// The move of one or two words.
+pub(super) const fn copy(words: u8) -> Function {
+    if words == 2 { pair(IntOp::Move) } else { word(IntOp::Move) }
+}
+
+pub(super) struct Builder {
+    program: Program,
+    first_agpr: u16,
+    /// Which operands of vector instructions are indexed by `M0` (`s_set_gpr_idx_on`), a bit for each.
+    /// Compilers switch this on and off within a basic block, so it is followed in address order.
+    pub indexed_operands: u8,
+    /// The address after the instruction.
+    pub next_address: u64,
+    /// The class of the instruction.
+    pub class: Class,
+    /// The mask that vector operations run under.
+    pub mask: u8,
+    /// The mode that operations run in.
+    pub mode: ModeOverride,
+    rows: u16,
+    free_row: u16,
+    free_scalar: u8,
+    failure: Option<Failure>,
+}
+
+impl Builder {
+    pub fn new(ordinary_registers: u16) -> Self {
+        Self {
+            program: Program::default(),
+            first_agpr: FIRST_VGPR + ordinary_registers,
+            indexed_operands: 0,
+            next_address: 0,
+            class: Class::Internal,
+            mask: MASK,
+            mode: ModeOverride::NONE,
+            rows: FIRST_VGPR,
+            free_row: 0,
+            free_scalar: FIRST_SCALAR_TEMPORARY,
+            failure: None,
+        }
+    }
+
+    pub fn finish(self) -> Program {
+        self.program
+    }
+
+    /// Adds an instruction made of the operations that `lower` pushes.
+    pub fn instruction(&mut self, address: u64, size: usize, lower: impl FnOnce(&mut Self)) {
+        let first = self.program.operations.len();
+        self.next_address = address + size as u64;
+        (self.class, self.mask, self.mode) = (Class::Internal, MASK, ModeOverride::NONE);
+        (self.rows, self.free_row, self.free_scalar) = (FIRST_VGPR, 0, FIRST_SCALAR_TEMPORARY);
+        lower(self);
+        if let Some(failure) = self.failure.take() {
+            self.program.operations.truncate(first);
+            self.push(Operation::Fail(failure));
+        } else if self.program.operations.len() == first {
+            self.push(Operation::Idle(0));
+        }
+        let operations = first..self.program.operations.len();
+        let (class, rows) = (self.class, self.rows);
+        self.program.instructions.push(Instruction { address, class, operations, rows });
+    }
+
+    pub fn push(&mut self, operation: Operation) {
+        self.program.operations.push(operation);
+    }
+
+    pub fn cross(&mut self, operation: CrossLane) {
+        self.push(Operation::CrossLane(operation));
+    }
+
+    /// Replaces the whole instruction by a failure.
+    pub fn fail(&mut self, failure: Failure) {
+        self.failure = Some(failure);
+    }
+
+    /// The first of `words` rows that start at a vector register.
+    pub fn row(&mut self, register: u8, accumulation: bool, words: u8) -> u16 {
+        let row = u16::from(register) + if accumulation { self.first_agpr } else { FIRST_VGPR };
+        if words > 0 {
+            self.rows = self.rows.max(row + u16::from(words));
+        }
+        row
+    }
+
+    /// `words` ordinary vector registers.
+    pub fn vgprs(&mut self, register: u8, words: u8) -> Operand {
+        Operand::Row(self.row(register, false, words))
+    }
+
+    /// Where the value of `arg` is.
+    pub fn operand(&mut self, arg: Arg, format: Format) -> Operand {
+        let is_zero = Function::Compare(Relation::EQUAL, Number::Int(IntType::U64));
+        match arg {
+            Arg::Vgpr(register) => self.vgprs(register, format.words()),
+            Arg::Agpr(register) => Operand::Row(self.row(register, true, format.words())),
+            Arg::Sgpr(register) => Operand::Scalar(register),
+            Arg::Special(code::SHARED_BASE) => Operand::Constant(SHARED_APERTURE),
+            Arg::Special(code::SHARED_LIMIT) => Operand::Constant(SHARED_APERTURE | 0xffff_ffff),
+            Arg::Special(code::PRIVATE_BASE) => Operand::Constant(PRIVATE_APERTURE),
+            Arg::Special(code::PRIVATE_LIMIT) => Operand::Constant(PRIVATE_APERTURE | 0xffff_ffff),
+            Arg::Special(code::SCC) => self.widened(Operand::Scalar(SCC)),
+            Arg::Special(special @ (code::VCC_IS_ZERO | code::EXEC_IS_ZERO)) => {
+                let tested = if special == code::VCC_IS_ZERO { code::VCC } else { MASK };
+                let flag = self.scalar_temporary();
+                self.scalar(is_zero, None, Some(flag), &[Operand::Scalar(tested)]);
+                self.widened(Operand::Scalar(flag))
+            }
+            _ => Operand::Constant(arg.constant(format).unwrap_or(0)),
+        }
+    }
+
+    /// A scalar word with a zero word above it.
+    pub fn widened(&mut self, value: Operand) -> Operand {
+        self.scalar_value(pair(IntOp::And), &[value, Operand::Constant(0xffff_ffff)])
+    }
+
+    /// Rows that are free until the end of the instruction.
+    pub fn temporary(&mut self, words: u8) -> u16 {
+        let row = self.free_row;
+        self.free_row += u16::from(words);
+        if self.free_row > FIRST_VGPR {
+            self.fail(Failure::Unsupported("indexed and modified wide-operand"));
+        }
+        row
+    }
+
+    /// Runs `emit`, and then frees the temporary rows that it took.
+    pub fn scoped(&mut self, emit: impl FnOnce(&mut Self)) {
+        let free_row = self.free_row;
+        emit(self);
+        self.free_row = free_row;
+    }
+
+    /// A scalar pair that is free until the end of the instruction.
+    pub fn scalar_temporary(&mut self) -> u8 {
+        self.free_scalar += 2;
+        self.free_scalar - 2
+    }
+
+    fn compute(
+        &self,
+        function: Function,
+        result: Option<u16>,
+        flag: Option<u8>,
+        from: &[Operand],
+    ) -> Compute {
+        let sources = std::array::from_fn(|index| from.get(index).copied().unwrap_or(Operand::ZERO));
+        Compute { function, sources, result, flag, mask: self.mask, mode: self.mode }
+    }
+
+    pub fn scalar(&mut self, function: Function, result: Option<u8>, flag: Option<u8>, from: &[Operand]) {
+        self.push(Operation::Scalar(self.compute(function, result.map(u16::from), flag, from)));
+    }
+
+    /// Computes a scalar into a temporary.
+    pub fn scalar_value(&mut self, function: Function, from: &[Operand]) -> Operand {
+        let result = self.scalar_temporary();
+        self.scalar(function, Some(result), None, from);
+        Operand::Scalar(result)
+    }
+
+    /// `width` bits of a scalar word, from bit `low`.
+    pub fn scalar_bits(&mut self, value: Operand, low: u64, width: u64) -> Operand {
+        match value {
+            Operand::Constant(value) => Operand::Constant(value >> low & ((1 << width) - 1)),
+            _ => {
+                let from = [value, Operand::Constant(low), Operand::Constant(width)];
+                self.scalar_value(word(IntOp::Extract), &from)
+            }
+        }
+    }
+
+    pub fn flagged(&mut self, function: Function, result: Option<u16>, flag: Option<u8>, from: &[Operand]) {
+        self.push(Operation::Vector(self.compute(function, result, flag, from)));
+    }
+
+    pub fn vector(&mut self, function: Function, result: u16, from: &[Operand]) {
+        self.flagged(function, Some(result), None, from);
+    }
+
+    /// Computes `words` rows into a temporary.
+    pub fn wide_value(&mut self, function: Function, words: u8, from: &[Operand]) -> Operand {
+        let result = self.temporary(words);
+        self.vector(function, result, from);
+        Operand::Row(result)
+    }
+
+    /// Computes one row into a temporary.
+    pub fn value(&mut self, function: Function, from: &[Operand]) -> Operand {
+        self.wide_value(function, 1, from)
+    }
+
+    /// The high half of a word, in the low half.
+    pub fn high_half(&mut self, value: Operand) -> Operand {
+        match value {
+            Operand::Constant(value) => Operand::Constant(value >> 16 & 0xffff),
+            _ => self.value(word(IntOp::Shr), &[value, Operand::Constant(16)]),
+        }
+    }
+
+    /// Puts the low `width` bits of `value` at bit `low` of `row`, and the rest of `others` around them.
+    pub fn insert(&mut self, row: u16, value: Operand, (low, width): (u64, u64), others: Operand) {
+        let placed = match low {
+            0 => value,
+            _ => self.value(word(IntOp::Shl), &[value, Operand::Constant(low)]),
+        };
+        self.vector(word(IntOp::Blend), row, &[Operand::Constant(((1 << width) - 1) << low), placed, others]);
+    }
+
+    pub fn lane_number(&mut self) -> Operand {
+        let to = self.temporary(1);
+        self.cross(CrossLane::LaneNumber { to });
+        Operand::Row(to)
+    }
+}

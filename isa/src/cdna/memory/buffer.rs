@@ -1,0 +1,142 @@
+//! The MUBUF encoding: untyped buffers, which CDNA2 also uses for the stack, and cache control.
+
+use super::Spec;
+use super::transfer::{self, CachePolicy, Transfer};
+use crate::cdna::Target;
+use crate::cdna::bits::{Bits, Field};
+use crate::cdna::builder::{Builder, EXEC};
+use crate::cdna::operand::{Arg, Format, Text};
+use crate::program::{Access, Address, AtomicOp, Class, Failure, Operand, Operation, Space};
+
+const OFFSET: Field = Field::new(11, 0);
+const HAS_OFFSET: Field = Field::bit(12);
+const HAS_INDEX: Field = Field::bit(13);
+const TO_LDS: Field = Field::bit(16);
+const OPCODE: Field = Field::new(24, 18);
+const ADDRESS: Field = Field::new(39, 32);
+const DATA: Field = Field::new(47, 40);
+const DESCRIPTOR: Field = Field::new(52, 48);
+const ACCUMULATION: Field = Field::bit(55);
+const DISPLACEMENT: Field = Field::new(63, 56);
+
+pub(in crate::cdna) struct Mubuf {
+    kind: Kind,
+    bits: Bits,
+    policy: CachePolicy,
+}
+
+enum Kind {
+    /// A transfer, with its scalar displacement.
+    Transfer(&'static Spec<Transfer>, Arg),
+    /// A leftover of graphics GPUs, which CDNA's manuals do not describe.
+    StoreFromLds(Arg),
+    CacheControl {
+        name: &'static str,
+        invalidate: bool,
+    },
+}
+
+impl Mubuf {
+    /// Whether the instruction converts its data by the descriptor's format.
+    pub fn is_typed(bits: Bits) -> bool {
+        matches!(bits.get(OPCODE), 0..=15 | 38 | 39)
+    }
+
+    pub fn decode(target: Target, bits: Bits) -> Option<Self> {
+        let [first_scope, second_scope, streaming] = [14, 15, 17].map(|bit| bits.has(Field::bit(bit)));
+        let control = |name, invalidate| Kind::CacheControl { name, invalidate };
+        let kind = match (bits.byte(OPCODE), target) {
+            (40, _) => control("wbl2", false),
+            (41, Target::Gfx90a) => control("invl2", false),
+            (41, Target::Gfx942) => control("inv", second_scope),
+            (61, _) => Kind::StoreFromLds(Arg::source(bits.get(DISPLACEMENT), None)?),
+            (62, _) => control("wbinvl1", true),
+            (63, _) => control("wbinvl1_vol", true),
+            (opcode, _) => {
+                let spec = transfer::look_up(target, opcode)?;
+                let is_absent = matches!(spec.kind, Transfer::Atomic { op: AtomicOp::AddBfloats, .. });
+                if is_absent || (bits.has(TO_LDS) && !spec.kind.fits_lds()) {
+                    return None;
+                }
+                Kind::Transfer(spec, Arg::source(bits.get(DISPLACEMENT), None)?)
+            }
+        };
+        Some(Self { kind, bits, policy: CachePolicy { target, first_scope, streaming, second_scope } })
+    }
+
+    fn data_words(&self, kind: Transfer) -> u8 {
+        if self.bits.has(TO_LDS) { 0 } else { kind.data_words().max(kind.words()) }
+    }
+
+    fn address_words(&self) -> u8 {
+        self.bits.byte(HAS_INDEX) + self.bits.byte(HAS_OFFSET)
+    }
+
+    pub fn text(&self) -> Text {
+        let bits = self.bits;
+        let (spec, displacement) = match self.kind {
+            Kind::Transfer(spec, displacement) => (spec, displacement),
+            Kind::StoreFromLds(displacement) => {
+                let mut text = Text::new("buffer_store_lds_dword");
+                text.registers(Arg::Sgpr(4 * bits.byte(DESCRIPTOR)), 4);
+                text.operand(displacement.text(Format::B32));
+                text.setting("offset", bits.get(OFFSET));
+                text.modifier("lds");
+                self.policy.describe(&mut text);
+                return text;
+            }
+            Kind::CacheControl { name, .. } => {
+                let mut text = Text::new(format_args!("buffer_{name}"));
+                self.policy.describe(&mut text);
+                return text;
+            }
+        };
+        let mut text = Text::new(format_args!("buffer_{}", spec.name));
+        text.registers(Arg::vector(bits.byte(DATA), bits.has(ACCUMULATION)), self.data_words(spec.kind));
+        match self.address_words() {
+            0 => text.operand("off"),
+            words => text.registers(Arg::Vgpr(bits.byte(ADDRESS)), words),
+        }
+        text.registers(Arg::Sgpr(4 * bits.byte(DESCRIPTOR)), 4);
+        text.operand(displacement.text(Format::B32));
+        text.modifier_if(bits.has(HAS_INDEX), "idxen");
+        text.modifier_if(bits.has(HAS_OFFSET), "offen");
+        text.setting("offset", bits.get(OFFSET));
+        self.policy.describe(&mut text);
+        text.modifier_if(bits.has(TO_LDS), "lds");
+        text
+    }
+
+    pub fn lower(&self, out: &mut Builder) {
+        let bits = self.bits;
+        let (kind, displacement) = match self.kind {
+            Kind::Transfer(spec, displacement) => (spec.kind, displacement),
+            Kind::StoreFromLds(_) => return out.fail(Failure::Unsupported("graphics")),
+            Kind::CacheControl { invalidate, .. } => return out.push(Operation::Fence { invalidate }),
+        };
+        out.class = Class::VectorMemory;
+        let registers = out.vgprs(bits.byte(ADDRESS), self.address_words());
+        let address = Address::Buffer {
+            descriptor: 4 * bits.byte(DESCRIPTOR),
+            displacement: out.operand(displacement, Format::B32),
+            index: if bits.has(HAS_INDEX) { registers } else { Operand::ZERO },
+            offset: if bits.has(HAS_OFFSET) { registers.word(bits.byte(HAS_INDEX)) } else { Operand::ZERO },
+            immediate: bits.get(OFFSET),
+        };
+        let data = out.row(bits.byte(DATA), bits.has(ACCUMULATION), self.data_words(kind));
+        let data = Operand::Row(if bits.has(TO_LDS) { out.temporary(1) } else { data });
+        let effect = kind.effect(out, data, data, self.policy.first_scope);
+        let (bytes, coherent) = (kind.bytes(), self.policy.is_coherent());
+        out.push(Operation::Memory(Access {
+            space: Space::Global,
+            address,
+            bytes,
+            effect,
+            mask: EXEC,
+            coherent,
+        }));
+        if bits.has(TO_LDS) {
+            transfer::copy_to_lds(out, data, bits.get(OFFSET) as i32);
+        }
+    }
+}

@@ -1,0 +1,174 @@
+//! The bit layouts of the vector encodings.
+
+use std::sync::LazyLock;
+
+use super::spec::{Shape, Spec, VOP1, VOP2, VOP3, VOP3P};
+use super::{Dpp, Encoding, Instruction, Source, SubWord, Unused, table};
+use crate::cdna::bits::{Bits, Field};
+use crate::cdna::operand::{Arg, Format, code};
+use crate::cdna::{Target, by_opcode};
+
+const LONG_OPCODE: Field = Field::new(25, 16);
+
+fn look_up(target: Target, opcode: u16) -> Option<&'static Spec> {
+    static TABLES: LazyLock<[Vec<Option<Spec>>; 2]> = LazyLock::new(|| {
+        Target::ALL.map(|target| by_opcode(table::lines(), target, |spec| (spec.opcode, spec.only)))
+    });
+    TABLES[target as usize].get(usize::from(opcode))?.as_ref()
+}
+
+/// Whether a VOP3P instruction belongs to the matrix cores.
+pub(in crate::cdna) fn is_matrix(bits: Bits) -> bool {
+    matches!((bits.get(LONG_OPCODE) as u16).checked_sub(VOP3P), Some(62..=87 | 93..))
+}
+
+/// The instruction and its size.
+pub(in crate::cdna) fn decode(target: Target, bits: Bits) -> Option<(Instruction, usize)> {
+    let (mut instruction, size) =
+        if bits.has(Field::bit(31)) { (long(target, bits)?, 8) } else { short(target, bits)? };
+    if let (Shape::Accumulation(0b01 | 0b11), [source]) =
+        (instruction.spec.shape, &mut instruction.sources[..])
+    {
+        let Arg::Vgpr(register) = source.arg else { return None };
+        source.arg = Arg::Agpr(register);
+    }
+    Some((instruction, size))
+}
+
+impl Source {
+    fn new(arg: Arg, format: Format) -> Self {
+        Self { arg, format, negate: false, absolute: false, part: SubWord::WHOLE, sign_extend: false }
+    }
+}
+
+fn short(target: Target, bits: Bits) -> Option<(Instruction, usize)> {
+    const FIRST: Field = Field::new(8, 0);
+    const SECOND: Field = Field::new(16, 9);
+    const DESTINATION: Field = Field::new(24, 17);
+    const EXTENDED_FIRST: Field = Field::new(39, 32);
+
+    let opcode = match bits.get(Field::new(30, 25)) as u16 {
+        0x3f => Some(VOP1 + bits.get(SECOND) as u16).filter(|&opcode| opcode < VOP3)?,
+        0x3e => bits.get(DESTINATION) as u16,
+        opcode => VOP2 + opcode,
+    };
+    let spec = look_up(target, opcode)?;
+    let extension =
+        u8::try_from(bits.get(FIRST)).ok().filter(|first| matches!(*first, code::SDWA | code::DPP));
+    let first = match extension {
+        Some(_) => Arg::Vgpr(bits.byte(EXTENDED_FIRST)),
+        None => Arg::source(bits.get(FIRST), Some(bits.literal()))?,
+    };
+    let args = [first, Arg::Vgpr(bits.byte(SECOND))];
+    let mut instruction = Instruction {
+        spec,
+        encoding: Encoding::Short,
+        destination: bits.byte(DESTINATION),
+        flag: code::VCC,
+        sources: args.into_iter().zip(&spec.sources).map(|(arg, &format)| Source::new(arg, format)).collect(),
+        clamp: false,
+        output_scale: 0,
+        select: 0,
+    };
+    match (extension, spec.shape) {
+        (Some(_), Shape::Literal(_) | Shape::ToScalar) => return None,
+        (Some(code::SDWA), _) => read_sdwa(bits, &mut instruction)?,
+        (Some(_), _) => read_dpp(bits, &mut instruction)?,
+        (None, Shape::Literal(place)) => {
+            instruction.sources.insert(place, Source::new(Arg::Literal(bits.literal()), spec.result));
+        }
+        (None, _) => {}
+    }
+    if spec.reads_flag() {
+        instruction.sources.push(Source::new(Arg::Sgpr(code::VCC), Format::B64));
+    }
+    let has_literal = instruction.sources.iter().any(|source| matches!(source.arg, Arg::Literal(_)));
+    Some((instruction, if extension.is_some() || has_literal { 8 } else { 4 }))
+}
+
+fn read_sdwa(bits: Bits, instruction: &mut Instruction) -> Option<()> {
+    let part = |field| Some(SubWord(bits.byte(field))).filter(|part| part.0 <= SubWord::WHOLE.0);
+    for (source, low) in instruction.sources.iter_mut().zip([48, 56]) {
+        let is_scalar = bits.has(Field::bit(low + 7));
+        if let (Arg::Vgpr(register), true) = (source.arg, is_scalar) {
+            source.arg = Arg::source(register.into(), None)?;
+        }
+        source.part = part(Field::new(low + 2, low)).filter(|_| source.format.words() == 1)?;
+        source.sign_extend = bits.has(Field::bit(low + 3));
+        source.negate = bits.has(Field::bit(low + 4));
+        source.absolute = bits.has(Field::bit(low + 5));
+    }
+    instruction.encoding = if let Shape::Compare(_) = instruction.spec.shape {
+        if bits.has(Field::bit(47)) {
+            instruction.flag = bits.byte(Field::new(46, 40));
+        }
+        Encoding::Sdwa { part: SubWord::WHOLE, unused: Unused::Zero }
+    } else {
+        instruction.clamp = bits.has(Field::bit(45));
+        instruction.output_scale = bits.byte(Field::new(47, 46));
+        let unused = [Unused::Zero, Unused::SignExtend, Unused::Preserve];
+        let unused = *unused.get(bits.get(Field::new(44, 43)) as usize)?;
+        // A result of two words is written whole, whatever this field says.
+        let part =
+            if instruction.spec.result.words() > 1 { SubWord::WHOLE } else { part(Field::new(42, 40))? };
+        Encoding::Sdwa { part, unused }
+    };
+    Some(())
+}
+
+fn read_dpp(bits: Bits, instruction: &mut Instruction) -> Option<()> {
+    for (source, low) in instruction.sources.iter_mut().zip([52, 54]) {
+        source.negate = bits.has(Field::bit(low));
+        source.absolute = bits.has(Field::bit(low + 1));
+    }
+    instruction.encoding = Encoding::Dpp(Dpp::decode(bits)?);
+    Some(())
+}
+
+fn long(target: Target, bits: Bits) -> Option<Instruction> {
+    const SOURCES: [Field; 3] = [Field::new(40, 32), Field::new(49, 41), Field::new(58, 50)];
+    const DESTINATION: Field = Field::new(7, 0);
+    const ABSOLUTE: Field = Field::new(10, 8);
+    const SELECT: Field = Field::new(14, 11);
+    const CARRY: Field = Field::new(14, 8);
+    const CLAMP: Field = Field::bit(15);
+    const OUTPUT_SCALE: Field = Field::new(60, 59);
+    const NEGATE: Field = Field::new(63, 61);
+
+    let spec = look_up(target, bits.get(LONG_OPCODE) as u16)?;
+    let mut instruction = Instruction {
+        spec,
+        encoding: Encoding::Long,
+        destination: bits.byte(DESTINATION),
+        flag: bits.byte(DESTINATION),
+        sources: Vec::with_capacity(3),
+        clamp: bits.has(CLAMP),
+        output_scale: bits.byte(OUTPUT_SCALE),
+        select: bits.byte(SELECT),
+    };
+    let mut absolute = bits.byte(ABSOLUTE);
+    match spec.shape {
+        Shape::Literal(_) => return None,
+        Shape::FlagOut | Shape::FlagInOut => {
+            (instruction.flag, instruction.select, absolute) = (bits.byte(CARRY), 0, 0);
+        }
+        _ if spec.opcode >= VOP3P => {
+            // VOP3P reuses these fields for the high half, except that mixed precision keeps `abs`.
+            let select_high = instruction.select >> 3 << 2 | std::mem::take(&mut instruction.output_scale);
+            let negate_high = if spec.shape == Shape::Mixed { 0 } else { std::mem::take(&mut absolute) };
+            instruction.select &= 0b111;
+            instruction.encoding = Encoding::Packed { select_high, negate_high };
+        }
+        _ => {}
+    }
+    let formats = spec.sources.iter().copied().chain(spec.reads_flag().then_some(Format::B64));
+    for (index, (format, field)) in formats.zip(SOURCES).enumerate() {
+        instruction.sources.push(Source {
+            negate: bits.get(NEGATE) >> index & 1 != 0,
+            absolute: absolute >> index & 1 != 0,
+            ..Source::new(Arg::source(bits.get(field), None)?, format)
+        });
+    }
+    let writes_scalar = matches!(spec.shape, Shape::Compare(_) | Shape::ToScalar);
+    (!writes_scalar || instruction.destination < 128).then_some(instruction)
+}

@@ -1,0 +1,87 @@
+//! Vector arithmetic: the VOP1, VOP2, VOPC, VOP3 and VOP3P encodings, with SDWA and DPP.
+//!
+//! All of them decode into one [`Instruction`], in which a modifier that an encoding lacks is switched off.
+
+mod decode;
+mod dpp;
+mod expand;
+mod lower;
+mod packed;
+mod spec;
+mod table;
+mod text;
+
+pub(super) use decode::{decode, is_matrix};
+use dpp::Dpp;
+use spec::Spec;
+
+use super::operand::{Arg, Format};
+
+pub(super) struct Instruction {
+    spec: &'static Spec,
+    encoding: Encoding,
+    /// The vector register written, or the scalar one for a lane read.
+    destination: u8,
+    /// The scalar pair that receives a comparison or a carry.
+    flag: u8,
+    /// The sources as they are printed, which excludes an accumulator.
+    sources: Vec<Source>,
+    clamp: bool,
+    /// 0 for none, then times two, times four and halved.
+    output_scale: u8,
+    /// `op_sel`: a bit for each source that reads its high half, and bit 3 to write the high half.
+    select: u8,
+}
+
+#[derive(Clone, Copy)]
+enum Encoding {
+    /// VOP1, VOP2 or VOPC.
+    Short,
+    /// VOP3.
+    Long,
+    Sdwa {
+        part: SubWord,
+        unused: Unused,
+    },
+    Dpp(Dpp),
+    /// VOP3P. The fields do for the high result what `select` and `negate` do for the low one.
+    Packed {
+        select_high: u8,
+        negate_high: u8,
+    },
+}
+
+#[derive(Clone, Copy)]
+struct Source {
+    arg: Arg,
+    format: Format,
+    negate: bool,
+    absolute: bool,
+    part: SubWord,
+    sign_extend: bool,
+}
+
+/// An SDWA selection: bytes 0 to 3, then the two halves, then the word.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct SubWord(u8);
+
+impl SubWord {
+    const WHOLE: Self = Self(6);
+
+    /// Its lowest bit and its width.
+    fn bits(self) -> (u64, u64) {
+        match u64::from(self.0) {
+            byte @ 0..4 => (8 * byte, 8),
+            half @ 4..6 => (16 * (half - 4), 16),
+            _ => (0, 32),
+        }
+    }
+}
+
+/// What SDWA writes around the selected part of its destination.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Unused {
+    Zero,
+    SignExtend,
+    Preserve,
+}

@@ -1,0 +1,167 @@
+//! What a line of the vector table says.
+
+use crate::cdna::Target;
+use crate::cdna::builder::Builder;
+use crate::cdna::operand::Format;
+use crate::program::{Class, FloatOp, FloatType, Function, IntOp, ModeOverride, Operand, WordOp};
+
+/// Where each short encoding's opcodes start among those of VOP3, which number the table.
+pub(super) const VOP2: u16 = 0x100;
+pub(super) const VOP1: u16 = 0x140;
+pub(super) const VOP3: u16 = 0x1c0;
+pub(super) const VOP3P: u16 = 0x380;
+
+/// The operands of a vector instruction after its modifiers, in the order of its meaning.
+#[derive(Clone, Copy)]
+pub(super) struct Operands {
+    /// The row for the result, or the scalar register for a lane read.
+    pub to: u16,
+    pub from: [Operand; 4],
+    pub flag: Option<u8>,
+    pub clamp: bool,
+    /// The `op_sel` bits.
+    pub select: u8,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Meaning {
+    Apply(Function),
+    /// The second function, of the first (of `a` and `b`) and `c`.
+    Chain(Function, Function),
+    /// Several operations around a function.
+    Expand(fn(&mut Builder, Operands, Function), Function),
+    Custom(fn(&mut Builder, Operands)),
+    NoEffect,
+    Unsupported(&'static str),
+}
+
+/// The operands that an instruction has beyond its listed sources and a vector destination.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Shape {
+    Plain,
+    /// The destination is also the third source.
+    Accumulate,
+    /// A literal stands as this source.
+    Literal(usize),
+    /// It writes a flag beside its result.
+    FlagOut,
+    /// It reads a lane mask as its third source.
+    FlagIn,
+    FlagInOut,
+    /// It writes only a flag, and with `true` also `EXEC`.
+    Compare(bool),
+    /// It writes a scalar register.
+    ToScalar,
+    /// Its source (bit 0) or its destination (bit 1) is an accumulation register.
+    Accumulation(u8),
+    /// It applies its function to both halves of its operands.
+    Packed,
+    /// Each source is a 32-bit float, or a 16-bit one to be widened.
+    Mixed,
+}
+
+/// What a 16-bit instruction does with the other half of its destination.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Halves {
+    /// It clears the high half, and ignores `op_sel`.
+    Clear,
+    /// It keeps the other half, and `op_sel` chooses halves.
+    Select,
+    /// Its meaning reads `op_sel` for itself.
+    Own,
+}
+
+pub(super) struct Spec {
+    pub opcode: u16,
+    pub name: String,
+    pub result: Format,
+    pub sources: Vec<Format>,
+    pub meaning: Meaning,
+    pub shape: Shape,
+    /// Whether the first two sources change places.
+    pub reversed: bool,
+    pub halves: Halves,
+    pub mode: ModeOverride,
+    /// Whether its name carries no `_e32` or `_e64`.
+    pub bare: bool,
+    pub only: Option<Target>,
+}
+
+impl Spec {
+    pub fn new(opcode: u16, name: &str, result: Format, sources: &[Format], meaning: Meaning) -> Self {
+        Self {
+            opcode,
+            name: format!("v_{name}"),
+            result,
+            sources: sources.to_vec(),
+            meaning,
+            shape: Shape::Plain,
+            reversed: false,
+            halves: Halves::Clear,
+            mode: ModeOverride::NONE,
+            bare: opcode >= VOP3,
+            only: None,
+        }
+    }
+
+    pub fn shape(self, shape: Shape) -> Self {
+        Self { shape, bare: self.bare || matches!(shape, Shape::Literal(_)), ..self }
+    }
+
+    pub fn reversed(self) -> Self {
+        Self { reversed: true, ..self }
+    }
+
+    pub fn halves(self, halves: Halves) -> Self {
+        Self { halves, ..self }
+    }
+
+    pub fn mode(self, mode: ModeOverride) -> Self {
+        Self { mode, ..self }
+    }
+
+    pub fn bare(self) -> Self {
+        Self { bare: true, ..self }
+    }
+
+    pub fn only(self, target: Target) -> Self {
+        Self { only: Some(target), ..self }
+    }
+
+    pub fn writes_flag(&self) -> bool {
+        matches!(self.shape, Shape::FlagOut | Shape::FlagInOut | Shape::Compare(_))
+    }
+
+    pub fn reads_flag(&self) -> bool {
+        matches!(self.shape, Shape::FlagIn | Shape::FlagInOut)
+    }
+
+    pub fn class(&self) -> Class {
+        use FloatOp::{CosTurns, Exp2, Log2, Reciprocal, ReciprocalRoot, Root, SinTurns};
+        let (Meaning::Apply(function) | Meaning::Expand(_, function)) = self.meaning else {
+            return Class::Vector;
+        };
+        match function {
+            Function::Float(
+                Exp2 | Log2 | Reciprocal | ReciprocalRoot | Root | SinTurns | CosTurns,
+                format,
+            ) => {
+                if format == FloatType::F64 {
+                    Class::DoubleTranscendental
+                } else {
+                    Class::Transcendental
+                }
+            }
+            Function::Word(WordOp::TwoOverPi) => Class::DoubleTranscendental,
+            Function::Convert { .. } => Class::Convert,
+            Function::Int(IntOp::Mul | IntOp::MulHigh, _)
+                if self.opcode < VOP3P && self.result == Format::B32 =>
+            {
+                Class::IntegerMultiply
+            }
+            Function::Word(WordOp::WideMulAdd { .. }) => Class::IntegerMultiply,
+            _ if self.sources.contains(&Format::F64) => Class::Double,
+            _ => Class::Vector,
+        }
+    }
+}

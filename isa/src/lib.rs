@@ -1,0 +1,7 @@
+//! Instruction sets in, one program form out.
+//!
+//! A front end, such as [`cdna`], knows one vendor's encodings, registers and calling convention. It
+//! lowers them to a [`Program`](program::Program), which is all that the engine and the timing model see.
+
+pub mod cdna;
+pub mod program;

@@ -1,0 +1,203 @@
+//! Loads, stores and atomic updates.
+
+use super::Operand;
+
+/// The 4 GiB of generic addresses that stand for the team's LDS. No host pointer can lie here.
+pub const SHARED_APERTURE: u64 = 1 << 48;
+
+/// The 4 GiB of generic addresses that stand for each lane's own stack.
+pub const PRIVATE_APERTURE: u64 = 2 << 48;
+
+/// One memory access by the lanes of a mask.
+#[derive(Clone, Copy, Debug)]
+pub struct Access {
+    /// What the address refers to.
+    pub space: Space,
+    /// How each lane's address is formed.
+    pub address: Address,
+    /// Bytes for each lane: 1, 2, or up to four words (sixteen in a load to scalar registers).
+    pub bytes: u8,
+    /// What happens there.
+    pub effect: Effect,
+    /// The lanes that take part.
+    pub mask: Operand,
+    /// Whether it must see, or be seen by, other compute units at once.
+    pub coherent: bool,
+}
+
+/// An address space.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Space {
+    /// Device memory, and the host memory that the device can reach.
+    Global,
+    /// The team's LDS.
+    Shared,
+    /// The lane's stack.
+    Private,
+    /// Global, except within [`SHARED_APERTURE`] and [`PRIVATE_APERTURE`].
+    Generic,
+}
+
+/// A way to form addresses.
+#[derive(Clone, Copy, Debug)]
+pub enum Address {
+    /// `base + index + offset`, wrapping at 32 bits in the shared and private spaces.
+    Sum {
+        /// As wide as an address of the space.
+        base: Operand,
+        /// Unsigned, of 32 bits.
+        index: Operand,
+        /// A constant.
+        offset: i32,
+    },
+    /// A place in a [`Buffer`]. Lanes beyond its end load zero and store nothing.
+    Buffer {
+        /// The first of the four scalar registers that describe the buffer.
+        descriptor: u8,
+        /// A scalar added to its base.
+        displacement: Operand,
+        /// The record.
+        index: Operand,
+        /// The byte in that record, before `immediate` is added.
+        offset: Operand,
+        /// A constant.
+        immediate: u32,
+    },
+}
+
+/// An array of records that is described at run time.
+#[derive(Clone, Copy, Debug)]
+pub struct Buffer {
+    /// Where it starts.
+    pub base: u64,
+    /// The size of a record; zero for a plain run of bytes.
+    pub stride: u32,
+    /// How many records it has, or bytes if the stride is zero.
+    pub records: u32,
+    /// Whether each lane adds its number to the index.
+    pub adds_lane: bool,
+    /// If set, groups of this many records are interleaved word by word.
+    pub interleave: Option<u32>,
+}
+
+impl Buffer {
+    /// The descriptor of the lanes' stacks, whose displacement counts the bytes of all lanes together.
+    pub const STACK: [u32; 4] = [0, 1 << 31, u32::MAX, 1 << 23 | 3 << 21];
+
+    /// Reads the four words of a descriptor.
+    pub fn new([low, high, records, flags]: [u32; 4]) -> Self {
+        Self {
+            base: u64::from(high & 0xffff) << 32 | u64::from(low),
+            stride: high >> 16 & 0x3fff,
+            records,
+            adds_lane: flags >> 23 & 1 != 0,
+            interleave: (high >> 31 != 0).then_some(8 << (flags >> 21 & 3)),
+        }
+    }
+
+    /// Whether this is [`STACK`](Self::STACK), perhaps displaced.
+    pub fn is_stack(&self) -> bool {
+        self.base >> 32 == 0 && self.stride == 0 && self.adds_lane && self.interleave == Some(64)
+    }
+
+    /// How far from the base `bytes` bytes at `offset` in record `index` are, if they lie in the buffer.
+    pub fn locate(&self, index: u32, offset: u32, bytes: u32) -> Option<u64> {
+        let [index, offset, stride, records] = [index, offset, self.stride, self.records].map(u64::from);
+        let inside = if stride == 0 { offset + u64::from(bytes) <= records } else { index < records };
+        inside.then(|| match self.interleave.map(u64::from) {
+            None => index * stride + offset,
+            Some(group) => (index / group * stride + offset / 4 * 4) * group + index % group * 4 + offset % 4,
+        })
+    }
+}
+
+/// What an access does.
+#[derive(Clone, Copy, Debug)]
+pub enum Effect {
+    /// Reads memory.
+    Load {
+        /// The first register written.
+        to: Operand,
+        /// Whether one or two bytes are extended by their sign.
+        signed: bool,
+        /// Which part of the register one or two bytes fill.
+        part: Part,
+    },
+    /// Writes the registers from this one on.
+    Store(Operand),
+    /// Updates memory indivisibly, lane by lane in order.
+    Atomic(Atomic),
+}
+
+/// A part of a word. The rest keeps its value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Part {
+    /// All of it.
+    Whole,
+    /// Bits 15 to 0.
+    Low,
+    /// Bits 31 to 16.
+    High,
+}
+
+/// An atomic update of four or eight bytes.
+#[derive(Clone, Copy, Debug)]
+pub struct Atomic {
+    /// The new value, in terms of the old.
+    pub op: AtomicOp,
+    /// Its operands, `a` and `b`.
+    pub operands: [Operand; 2],
+    /// The register that receives the old value.
+    pub to: Option<Operand>,
+}
+
+/// The value that an atomic update leaves in memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum AtomicOp {
+    /// `a`
+    Swap,
+    /// `a` if `old == b`.
+    CompareSwap,
+    /// The same, comparing as floats.
+    CompareSwapFloat,
+    /// `old + a`
+    Add,
+    /// `old - a`
+    Sub,
+    /// `a - old`
+    ReverseSub,
+    /// The signed minimum.
+    MinSigned,
+    /// The signed maximum.
+    MaxSigned,
+    /// The unsigned minimum.
+    Min,
+    /// The unsigned maximum.
+    Max,
+    /// `old & a`
+    And,
+    /// `old | a`
+    Or,
+    /// `old ^ a`
+    Xor,
+    /// `old & !a | b`
+    MaskOr,
+    /// Zero if `old >= a`, otherwise `old + 1`.
+    Increment,
+    /// `a` if `old == 0` or `old > a`, otherwise `old - 1`.
+    Decrement,
+    /// `old - a` if `old >= a`, otherwise `old + b`.
+    Wrap,
+    /// In each word where `a` has its top bit set, the rest of that word of `a`.
+    SwapMarkedWords,
+    /// The floating-point sum.
+    AddFloat,
+    /// The floating-point minimum.
+    MinFloat,
+    /// The floating-point maximum.
+    MaxFloat,
+    /// The sums of two 16-bit floats.
+    AddHalves,
+    /// The sums of two bfloat16 numbers.
+    AddBfloats,
+}

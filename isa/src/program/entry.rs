@@ -1,0 +1,33 @@
+//! The state in which a kernel's waves start.
+
+/// A kernel's calling convention. Registers that it does not mention start at zero.
+#[derive(Clone, Debug)]
+pub struct Entry {
+    /// The address of the first instruction.
+    pub address: u64,
+    /// The scalar registers that hold something.
+    pub scalars: Vec<(u8, Preset)>,
+    /// The row that holds each lane's position in its team: ten bits each for x, y and z.
+    pub position_row: u16,
+    /// How many rows the kernel declares.
+    pub rows: u16,
+}
+
+/// What a scalar register holds when a wave starts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Preset {
+    /// A fixed word.
+    Constant(u32),
+    /// In a pair: the address of this byte of the launch's argument block.
+    BlockAddress(u32),
+    /// The word at this byte of the argument block.
+    BlockWord(u32),
+    /// The team's position along an axis.
+    Team(usize),
+    /// How many waves the team has, with the top bit set in its first wave.
+    Waves,
+    /// The size of a lane's stack in bytes.
+    StackBytes,
+    /// A number that differs between waves that run together.
+    WaveSlot,
+}

@@ -1,0 +1,89 @@
+//! How floating-point results are rounded and flushed.
+
+use super::FloatType;
+
+/// An IEEE 754 rounding direction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Rounding {
+    /// To nearest, ties to even.
+    Nearest,
+    /// Towards positive infinity.
+    Up,
+    /// Towards negative infinity.
+    Down,
+    /// Towards zero.
+    Zero,
+}
+
+/// A wave's floating-point control word, held in scalar register [`MODE`](super::MODE).
+///
+/// | Bits | Meaning |
+/// |---|---|
+/// | 1:0 | [`Rounding`] of 32-bit results |
+/// | 3:2 | [`Rounding`] of 16- and 64-bit results |
+/// | 5:4 | 32-bit denormals are kept in results (5) and in inputs (4) |
+/// | 7:6 | The same for 16 and 64 bits |
+/// | 8 | Saturation turns NaN into zero |
+/// | 9 | Minimum and maximum propagate signalling NaNs |
+/// | 23 | A finite 16-bit result that overflows becomes the largest finite value |
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct FloatMode(pub u32);
+
+impl FloatMode {
+    fn field(self, low_bit: u32, format: FloatType) -> u32 {
+        self.0 >> (low_bit + if format == FloatType::F32 { 0 } else { 2 }) & 3
+    }
+
+    /// How results in `format` are rounded.
+    pub fn rounding(self, format: FloatType) -> Rounding {
+        [Rounding::Nearest, Rounding::Up, Rounding::Down, Rounding::Zero][self.field(0, format) as usize]
+    }
+
+    /// Whether denormal inputs in `format` are read as zero.
+    pub fn flushes_inputs(self, format: FloatType) -> bool {
+        self.field(4, format) & 1 == 0
+    }
+
+    /// Whether denormal results in `format` are written as zero.
+    pub fn flushes_results(self, format: FloatType) -> bool {
+        self.field(4, format) & 2 == 0
+    }
+
+    /// Whether saturating a NaN gives zero.
+    pub fn saturates_nan(self) -> bool {
+        self.0 & 1 << 8 != 0
+    }
+
+    /// Whether minimum and maximum return a signalling NaN, quieted, rather than the other input.
+    pub fn signals_nan(self) -> bool {
+        self.0 & 1 << 9 != 0
+    }
+
+    /// Whether 16-bit overflow stops at the largest finite value.
+    pub fn limits_half_overflow(self) -> bool {
+        self.0 & 1 << 23 != 0
+    }
+}
+
+/// The part of the [`FloatMode`] that an operation fixes for itself.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ModeOverride {
+    fixed: u32,
+    value: u32,
+}
+
+impl ModeOverride {
+    /// The wave's mode applies.
+    pub const NONE: Self = Self { fixed: 0, value: 0 };
+    /// Denormals are always flushed.
+    pub const FLUSH: Self = Self { fixed: 0xf0, value: 0 };
+    /// Denormals are always kept.
+    pub const KEEP_DENORMALS: Self = Self { fixed: 0xf0, value: 0xf0 };
+    /// Results are always rounded towards zero.
+    pub const TOWARDS_ZERO: Self = Self { fixed: 0xf, value: 0xf };
+
+    /// The mode that the operation runs in.
+    pub fn apply(self, mode: FloatMode) -> FloatMode {
+        FloatMode(mode.0 & !self.fixed | self.value)
+    }
+}

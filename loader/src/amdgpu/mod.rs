@@ -1,0 +1,177 @@
+//! AMDGPU code objects, versions 4 to 6.
+
+mod header;
+mod kernel;
+mod relocation;
+
+use std::ops::Range;
+
+pub use header::{Header, is_code_object};
+pub use kernel::Kernel;
+use object::read::elf::{ElfFile64, ProgramHeader};
+use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, SectionKind, SymbolKind, elf};
+use relocation::Relocation;
+
+use crate::{Error, SourceMap, slice};
+
+type File<'data> = ElfFile64<'data, LittleEndian>;
+
+/// The most address space that a code object may ask for. Its zero-filled part costs nothing until used.
+const LARGEST_IMAGE: u64 = 1 << 40;
+
+/// A function or a global variable. Addresses in a code object count from where it is loaded.
+#[derive(Clone, Debug)]
+pub struct Symbol {
+    /// Its linkage name.
+    pub name: String,
+    /// Where it is.
+    pub address: u64,
+    /// Its size in bytes.
+    pub size: u64,
+}
+
+/// A stretch of the loaded image whose bytes come from the file.
+struct Segment {
+    address: u64,
+    bytes: Vec<u8>,
+}
+
+/// A linked code object that has been checked.
+pub struct CodeObject {
+    /// What it was built for.
+    pub header: Header,
+    /// Its kernels.
+    pub kernels: Vec<Kernel>,
+    /// The variables that it exports, kernel descriptors aside.
+    pub variables: Vec<Symbol>,
+    /// Its functions, kernels included, in order of address.
+    pub functions: Vec<Symbol>,
+    /// Its line tables.
+    pub source: SourceMap,
+    /// The address space that it fills when loaded.
+    pub size: u64,
+    segments: Vec<Segment>,
+    text: Vec<Range<u64>>,
+    relocations: Vec<Relocation>,
+}
+
+impl CodeObject {
+    /// Reads and checks a code object.
+    pub fn parse(bytes: &[u8]) -> Result<Self, Error> {
+        let header = Header::parse(bytes)?;
+        let file = File::parse(bytes)?;
+        let (segments, size) = segments(&file)?;
+        let text = file.sections().filter(|section| section.kind() == SectionKind::Text);
+        let mut text: Vec<_> = text.map(|it| it.address()..it.address().saturating_add(it.size())).collect();
+        text.sort_by_key(|range| range.start);
+
+        let mut functions = symbols(file.symbols().chain(file.dynamic_symbols()), SymbolKind::Text, size)?;
+        functions.sort_by_key(|function| function.address);
+        functions.dedup_by_key(|function| function.address);
+        let (descriptors, variables): (Vec<_>, _) = symbols(file.dynamic_symbols(), SymbolKind::Data, size)?
+            .into_iter()
+            .partition(|symbol| symbol.name.ends_with(".kd"));
+        let relocations = relocation::read(&file, size)?;
+        let source = SourceMap::new(&file);
+        let mut object = Self {
+            header,
+            kernels: Vec::new(),
+            variables,
+            functions,
+            source,
+            size,
+            segments,
+            text,
+            relocations,
+        };
+        if object.text.iter().any(|range| object.bytes(range).is_none())
+            || object.text.windows(2).any(|pair| pair[0].end > pair[1].start)
+        {
+            return Err(Error::Damaged("its code lies outside what it loads".into()));
+        }
+        object.kernels = kernel::read(&file, &object, &descriptors)?;
+        Ok(object)
+    }
+
+    fn bytes(&self, range: &Range<u64>) -> Option<&[u8]> {
+        let size = range.end - range.start;
+        self.segments.iter().find_map(|it| slice(&it.bytes, range.start.checked_sub(it.address)?, size))
+    }
+
+    /// The machine code of a function.
+    pub fn code_of(&self, function: &Symbol) -> &[u8] {
+        self.bytes(&(function.address..function.address + function.size)).unwrap_or_default()
+    }
+
+    /// The function that holds `address`.
+    pub fn function_at(&self, address: u64) -> Option<&Symbol> {
+        self.functions[..self.functions.partition_point(|function| function.address <= address)].last()
+    }
+
+    /// All machine code in order, with addresses, cut at each function so that decoding starts afresh there.
+    pub fn code(&self) -> impl Iterator<Item = (u64, &[u8])> {
+        self.text.iter().flat_map(|section| {
+            let inner =
+                self.functions.iter().map(|function| function.address).filter(|at| section.contains(at));
+            let cuts: Vec<_> = [section.start].into_iter().chain(inner).chain([section.end]).collect();
+            let pieces: Vec<_> =
+                cuts.windows(2).map(|cut| cut[0]..cut[1]).filter(|it| !it.is_empty()).collect();
+            pieces.into_iter().filter_map(|piece| Some((piece.start, self.bytes(&piece)?)))
+        })
+    }
+
+    /// Up to `size` bytes from `address`: enough to print the instruction there.
+    pub fn code_at(&self, address: u64, size: u64) -> &[u8] {
+        let section = self.text.iter().find(|section| section.contains(&address));
+        section
+            .and_then(|section| self.bytes(&(address..section.end.min(address + size))))
+            .unwrap_or_default()
+    }
+
+    /// Calls `write` with each address and the bytes for it, to load the object into zeroed memory at `base`.
+    pub fn load(&self, base: u64, mut write: impl FnMut(u64, &[u8])) {
+        for segment in &self.segments {
+            write(base + segment.address, &segment.bytes);
+        }
+        for relocation in &self.relocations {
+            relocation.apply(base, &mut write);
+        }
+    }
+}
+
+/// The loaded segments, and the size of the image.
+fn segments(file: &File) -> Result<(Vec<Segment>, u64), Error> {
+    let (mut segments, mut size, mut copied) = (Vec::new(), 0, 0);
+    for header in file.elf_program_headers().iter().filter(|it| it.p_type(LittleEndian) == elf::PT_LOAD) {
+        let (address, memory_size) = (header.p_vaddr(LittleEndian), header.p_memsz(LittleEndian));
+        let bytes = header.data(LittleEndian, file.data());
+        let bytes = bytes.map_err(|()| Error::Damaged("a segment lies past the end of the file".into()))?;
+        let end = address.saturating_add(memory_size);
+        copied += bytes.len();
+        if end > LARGEST_IMAGE || bytes.len() as u64 > memory_size || copied > 2 * file.data().len() {
+            return Err(Error::Damaged(format!("the segment at {address:#x} has an impossible size")));
+        }
+        size = size.max(end);
+        segments.push(Segment { address, bytes: bytes.to_vec() });
+    }
+    if segments.is_empty() {
+        return Err(Error::Damaged("it has nothing to load".into()));
+    }
+    Ok((segments, size))
+}
+
+fn symbols<'data>(
+    table: impl Iterator<Item = impl ObjectSymbol<'data>>,
+    kind: SymbolKind,
+    image_size: u64,
+) -> Result<Vec<Symbol>, Error> {
+    let defined = table.filter(|symbol| symbol.kind() == kind && symbol.section_index().is_some());
+    let checked = defined.map(|symbol| {
+        let (name, address, size) = (symbol.name()?.to_owned(), symbol.address(), symbol.size());
+        if address.saturating_add(size) > image_size {
+            return Err(Error::Damaged(format!("the symbol `{name}` lies outside the image")));
+        }
+        Ok(Symbol { name, address, size })
+    });
+    checked.collect()
+}

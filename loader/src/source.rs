@@ -1,0 +1,96 @@
+//! The way back from machine code to the user's source.
+
+use std::sync::Arc;
+
+use gimli::{EndianArcSlice, LittleEndian};
+use object::{Object, ObjectSection};
+use parking_lot::Mutex;
+
+/// A line of a source file.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Location {
+    /// The path that the compiler recorded.
+    pub file: String,
+    /// From one.
+    pub line: u32,
+}
+
+impl Location {
+    /// Whether this is in a header of the compiler or the system, which the user did not write.
+    fn is_system(&self) -> bool {
+        self.file.starts_with("/usr/include/")
+            || ["/lib/clang/", "/include/c++/"].iter().any(|it| self.file.contains(it))
+    }
+}
+
+/// A code object's DWARF line tables. Without them, or with damaged ones, every look-up finds nothing.
+pub struct SourceMap(Option<Mutex<addr2line::Context<EndianArcSlice<LittleEndian>>>>);
+
+impl SourceMap {
+    pub(crate) fn new<'data>(file: &impl Object<'data>) -> Self {
+        let dwarf = gimli::Dwarf::load(|id| {
+            let section = file.section_by_name(id.name());
+            let data = section.and_then(|section| section.uncompressed_data().ok()).unwrap_or_default();
+            Ok::<_, gimli::Error>(EndianArcSlice::new(Arc::from(&*data), LittleEndian))
+        });
+        Self(dwarf.and_then(addr2line::Context::from_dwarf).ok().map(Mutex::new))
+    }
+
+    /// The lines that the instruction at `address` was inlined through, innermost first.
+    fn frames(&self, address: u64) -> Option<Vec<Location>> {
+        let context = self.0.as_ref()?.lock();
+        let mut frames = context.find_frames(address).skip_all_loads().ok()?;
+        let locations = std::iter::from_fn(|| frames.next().ok()?).filter_map(|frame| {
+            let location = frame.location?;
+            Some(Location { file: location.file?.to_owned(), line: location.line.filter(|&line| line > 0)? })
+        });
+        Some(locations.collect())
+    }
+
+    /// The innermost line of the user's own code for the instruction at `address`.
+    pub fn locate(&self, address: u64) -> Option<Location> {
+        self.frames(address)?.into_iter().min_by_key(Location::is_system)
+    }
+
+    /// The line of the outermost function that holds `address`.
+    pub fn outermost(&self, address: u64) -> Option<Location> {
+        self.frames(address)?.pop()
+    }
+}
+
+/// The OpenMP target region that a kernel was made from, as far as its name tells.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Region {
+    /// The function that holds it, demangled.
+    pub function: String,
+    /// The line of its directive.
+    pub line: u32,
+}
+
+impl Region {
+    /// Reads LLVM's `__omp_offloading_<device>_<file>_<function>_l<line>[_<count>]`.
+    pub fn of_kernel(name: &str) -> Option<Self> {
+        let function_and_line = name.strip_prefix("__omp_offloading_")?.splitn(3, '_').nth(2)?;
+        let (function, line) = function_and_line.rsplit_once("_l")?;
+        let options = cpp_demangle::DemangleOptions::new().no_params().no_return_type();
+        let symbol = function.starts_with("_Z").then(|| cpp_demangle::Symbol::new(function).ok()).flatten();
+        let demangled = symbol.and_then(|symbol| symbol.demangle(&options).ok());
+        Some(Self {
+            function: demangled.unwrap_or_else(|| function.into()),
+            line: line.split('_').next()?.parse().ok()?,
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Region;
+
+    #[test]
+    fn kernel_names_give_the_function_and_line() {
+        let region = |name| Region::of_kernel(name).map(|region| (region.function, region.line));
+        assert_eq!(region("__omp_offloading_fe00_51002d_my_loop_l12"), Some(("my_loop".into(), 12)));
+        assert_eq!(region("__omp_offloading_1_2__ZN2ns4stepEPfi_l7_2"), Some(("ns::step".into(), 7)));
+        assert_eq!(region("saxpy"), None);
+    }
+}

@@ -1,0 +1,47 @@
+//! The results of a simulation. They serialise to the JSON report, and display as text for a terminal.
+
+mod finding;
+mod launch;
+mod summary;
+mod table;
+
+pub use finding::{Finding, FindingKind};
+pub use launch::{CacheCounts, Hotspot, Launch, Limit, Occupancy, Stall, StallCycles, Timing};
+use serde::{Deserialize, Serialize};
+pub use table::Table;
+
+/// The version of the JSON report. Adding a field does not change it.
+pub const SCHEMA: u32 = 1;
+
+/// What a simulation models.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Mode {
+    /// Results, and the cycles that they take.
+    #[default]
+    Timed,
+    /// Results alone, many times faster.
+    Functional,
+}
+
+/// Everything that one run of a program did on the device. It displays as a table with a row a kernel.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Report {
+    /// [`SCHEMA`].
+    pub schema: u32,
+    /// The name of the GPU.
+    pub gpu: String,
+    /// How it was simulated.
+    pub mode: Mode,
+    /// The launches that finished, in that order.
+    pub launches: Vec<Launch>,
+    /// What went wrong.
+    pub findings: Vec<Finding>,
+}
+
+impl Report {
+    /// A report of nothing yet.
+    pub fn new(gpu: impl Into<String>, mode: Mode) -> Self {
+        Self { schema: SCHEMA, gpu: gpu.into(), mode, launches: Vec::new(), findings: Vec::new() }
+    }
+}
