@@ -21,6 +21,11 @@ impl Image<'_> {
     pub fn is_amdgpu(&self) -> bool {
         self.triple.starts_with("amdgcn")
     }
+
+    /// Whether it is LLVM bitcode, as in an object file, rather than machine code.
+    pub fn is_bitcode(&self) -> bool {
+        self.bytes.starts_with(b"BC\xc0\xde")
+    }
 }
 
 /// An ELF file that is, or may contain, device code.
@@ -35,11 +40,6 @@ impl<'a> Binary<'a> {
     pub fn parse(bytes: &'a [u8]) -> Result<Self, Error> {
         let parse_host = || Elf::parse(bytes).map_err(|_| Error::WrongKind("an ELF binary or a code object"));
         Ok(Self { bytes, host: (!amdgpu::is_code_object(bytes)).then(parse_host).transpose()? })
-    }
-
-    /// Whether the file is itself a code object.
-    pub fn is_device_code(&self) -> bool {
-        self.host.is_none()
     }
 
     /// Its device images, for any vendor.

@@ -105,6 +105,12 @@ impl Decoded {
         self.size
     }
 
+    /// Where it branches to, if it is a direct branch or call at `address`.
+    pub fn branch_target(&self, address: u64) -> Option<u64> {
+        let Form::Scalar(instruction) = &self.form else { return None };
+        instruction.branch_target(address + self.size as u64)
+    }
+
     fn lower(&self, out: &mut Builder) {
         match &self.form {
             Form::Scalar(instruction) => instruction.lower(out),

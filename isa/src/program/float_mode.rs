@@ -77,8 +77,8 @@ impl ModeOverride {
     pub const NONE: Self = Self { fixed: 0, value: 0 };
     /// Denormals are always flushed.
     pub const FLUSH: Self = Self { fixed: 0xf0, value: 0 };
-    /// Denormals are always kept.
-    pub const KEEP_DENORMALS: Self = Self { fixed: 0xf0, value: 0xf0 };
+    /// Denormal inputs are never flushed.
+    pub const KEEP_INPUTS: Self = Self { fixed: 0x50, value: 0x50 };
     /// Results are always rounded towards zero.
     pub const TOWARDS_ZERO: Self = Self { fixed: 0xf, value: 0xf };
 

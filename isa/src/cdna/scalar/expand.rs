@@ -3,7 +3,7 @@
 use Operand::{Constant, Scalar};
 
 use super::Operands;
-use super::immediate::{Counters, RegisterField};
+use super::immediate::{Counters, RegisterField, branch_target};
 use crate::cdna::PRINT_TRAP;
 use crate::cdna::builder::{Builder, EXEC, HARDWARE_ID, M0, SCC, TRAP_STATUS, int, pair, word};
 use crate::cdna::operand::code;
@@ -192,7 +192,7 @@ pub(super) fn swap_pc(out: &mut Builder, o: Operands) {
 }
 
 fn branch_if(out: &mut Builder, o: Operands, condition: Condition) {
-    let target = out.next_address.wrapping_add_signed(4 * i64::from(o.immediate as i16));
+    let target = branch_target(out.next_address, o.immediate);
     transfer(out, Operation::Branch { condition, target });
 }
 

@@ -54,6 +54,11 @@ impl Immediate {
     }
 }
 
+/// A branch counts words from the instruction after it.
+pub(super) fn branch_target(next_address: u64, field: u16) -> u64 {
+    next_address.wrapping_add_signed(4 * i64::from(field as i16))
+}
+
 /// The limits of `s_waitcnt`.
 pub(super) struct Counters {
     pub vector: u8,

@@ -6,6 +6,7 @@ mod table;
 
 use std::sync::LazyLock;
 
+use immediate::Immediate;
 use table::{Encoding, Meaning, Spec};
 
 use super::bits::{Bits, Field};
@@ -63,6 +64,11 @@ pub(super) fn decode(bits: Bits) -> Option<(Instruction, usize)> {
 impl Instruction {
     fn sources(&self) -> impl Iterator<Item = (Arg, Format)> {
         self.sources.into_iter().flatten().zip(self.spec.sources.iter().copied())
+    }
+
+    pub fn branch_target(&self, next_address: u64) -> Option<u64> {
+        (self.spec.immediate == Immediate::Branch)
+            .then(|| immediate::branch_target(next_address, self.immediate))
     }
 
     pub fn text(&self) -> Text {

@@ -21,6 +21,7 @@ const SINGLE: FloatType = FloatType::F32;
 const DOUBLE: FloatType = FloatType::F64;
 const NO: Format = Format::None;
 const FLUSH: ModeOverride = ModeOverride::FLUSH;
+const KEEP_INPUTS: ModeOverride = ModeOverride::KEEP_INPUTS;
 
 fn line(opcode: u16, name: &str, result: Format, sources: &[Format], meaning: Meaning) -> Spec {
     Spec::new(opcode, name, result, sources, meaning)
@@ -91,18 +92,18 @@ fn comparisons() -> Vec<Spec> {
     ];
     let mut lines = Vec::new();
     for (x, prefix) in [(0, "cmp"), (1, "cmpx")] {
-        let mut add = |opcode, name: String, sources: [Format; 2], function| {
-            lines.push(line(opcode, &name, NO, &sources, Apply(function)).shape(Shape::Compare(x == 1)));
+        let mut add = |opcode, name: String, sources: [Format; 2], function, mode| {
+            lines.push(line(opcode, &name, NO, &sources, Apply(function)).shape(Shape::Compare(x == 1)).mode(mode));
         };
         for (first, suffix, number, names) in formats {
             for (name, outcomes) in names.iter().zip(0..) {
                 let function = Function::Compare(Relation(outcomes), number);
-                add(first + 16 * x + u16::from(outcomes), format!("{prefix}_{name}_{suffix}"), [number.into(); 2], function);
+                add(first + 16 * x + u16::from(outcomes), format!("{prefix}_{name}_{suffix}"), [number.into(); 2], function, ModeOverride::NONE);
             }
         }
         for (first, suffix, format) in [(0x10, "f32", SINGLE), (0x12, "f64", DOUBLE), (0x14, "f16", HALF)] {
             let sources = [Number::Float(format).into(), B32];
-            add(first + x, format!("{prefix}_class_{suffix}"), sources, Function::Float(F::Class, format));
+            add(first + x, format!("{prefix}_class_{suffix}"), sources, Function::Float(F::Class, format), KEEP_INPUTS);
         }
     }
     lines
@@ -309,8 +310,8 @@ fn three_sources() -> Vec<Spec> {
         float(479, "div_fixup_f64", DOUBLE, 3, F::DivideFixup),
         float(480, "div_scale_f32", SINGLE, 3, F::DivideScale).shape(FlagOut),
         float(481, "div_scale_f64", DOUBLE, 3, F::DivideScale).shape(FlagOut),
-        uniform(482, "div_fmas_f32", F32, 3, fma(SINGLE)),
-        uniform(483, "div_fmas_f64", F64, 3, fma(DOUBLE)),
+        uniform(482, "div_fmas_f32", F32, 3, fma(SINGLE)).mode(KEEP_INPUTS),
+        uniform(483, "div_fmas_f64", F64, 3, fma(DOUBLE)).mode(KEEP_INPUTS),
         uniform(484, "msad_u8", B32, 3, Expand(x::plus_third::<0>, distances(8, true))),
         line(485, "qsad_pk_u16_u8", B64, &[B64, B32, B64], Expand(x::sliding_halves, distances(8, false))),
         line(486, "mqsad_pk_u16_u8", B64, &[B64, B32, B64], Expand(x::sliding_halves, distances(8, true))),

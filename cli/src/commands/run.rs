@@ -1,0 +1,160 @@
+//! `wavesim run`.
+
+use std::ffi::OsString;
+use std::num::NonZero;
+use std::path::{Path, PathBuf};
+use std::process::{ExitCode, ExitStatus};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use wavesim_omprt::channel::{self, Event, Settings};
+use wavesim_report::{Mode, Report};
+use wavesim_sim::memory::MOST_DEVICES;
+use wavesim_sim::{Gpu, Options};
+
+use super::exit_code;
+use crate::output::OutputFile;
+use crate::toolchain::{Clang, Language};
+use crate::{diagnose, driver};
+
+#[derive(clap::Args)]
+#[command(override_usage = "wavesim run --gpu <GPU> [OPTIONS] -- <PROGRAM> [ARGS]...\n       \
+                            wavesim run --gpu <GPU> [OPTIONS] <SOURCE>... [-- <ARGS>...]")]
+pub struct Arguments {
+    /// The GPU to simulate: a name from `wavesim gpus`, or a TOML file
+    #[arg(long)]
+    gpu: String,
+    /// Whether to count cycles, or only to compute results
+    #[arg(long, default_value = "timed", value_parser = modes())]
+    mode: Mode,
+    /// Host threads for each device [default: one for each core]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    threads: Option<u16>,
+    /// How many GPUs the program sees
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..=i64::from(MOST_DEVICES)))]
+    devices: u32,
+    /// Write the full report to this file
+    #[arg(long, value_name = "FILE")]
+    json: Option<PathBuf>,
+    /// Change a value of the GPU's file, such as l2.latency=300
+    #[arg(long = "set", value_name = "KEY=VALUE")]
+    settings: Vec<String>,
+    /// Stop a launch that executes more wave instructions than this
+    #[arg(long, value_name = "N")]
+    max_instructions: Option<NonZero<u64>>,
+    /// Stop a launch whose waves have only waited for this long; 0 waits for ever
+    #[arg(long, value_name = "SECONDS", default_value = "5", value_parser = seconds)]
+    deadlock_timeout: Duration,
+    /// The compiler for source files: `clang`, `amdclang`, or the path of a clang
+    #[arg(long, value_name = "NAME|PATH", default_value = "clang")]
+    compiler: String,
+    /// A flag for that compiler, after the default -O2
+    #[arg(long = "cflag", value_name = "FLAG", allow_hyphen_values = true)]
+    flags: Vec<OsString>,
+    /// C or C++ files to build and run
+    #[arg(value_name = "SOURCE")]
+    files: Vec<PathBuf>,
+    /// The program and its arguments, or the arguments alone after source files
+    #[arg(last = true, value_name = "ARGS")]
+    rest: Vec<OsString>,
+}
+
+fn modes() -> impl TypedValueParser<Value = Mode> {
+    PossibleValuesParser::new(["timed", "functional"])
+        .map(|name| if name == "timed" { Mode::Timed } else { Mode::Functional })
+}
+
+fn seconds(text: &str) -> Result<Duration> {
+    Ok(Duration::try_from_secs_f64(text.parse()?)?)
+}
+
+pub fn run(arguments: &Arguments) -> Result<ExitCode> {
+    let gpu = Gpu::load(&arguments.gpu, &arguments.settings)?;
+    let json = arguments.json.as_deref().map(OutputFile::create).transpose()?;
+    let folder =
+        tempfile::Builder::new().prefix("wavesim-").tempdir().context("cannot make a temporary folder")?;
+    let (program, program_arguments) = arguments.command(&gpu, folder.path())?;
+
+    let mut report = Report::new(&gpu.name, arguments.mode);
+    let status = match diagnose::before(&gpu, &program) {
+        Some(finding) => {
+            report.findings.push(finding);
+            None
+        }
+        None => Some(arguments.simulate(gpu, folder.path(), &program, &program_arguments, &mut report)?),
+    };
+    eprint!("{report}");
+    if let Some(note) = status.and_then(diagnose::ending) {
+        eprintln!("wavesim: {note}");
+    }
+    if let Some(file) = json {
+        file.write(|out| Ok(serde_json::to_writer_pretty(&mut *out, &report).map(|()| writeln!(out))??))?;
+    }
+    Ok(status.map_or(0, exit_code).max(u8::from(!report.findings.is_empty())).into())
+}
+
+impl Arguments {
+    /// The program to run, built in `folder` if need be, and its arguments.
+    fn command(&self, gpu: &Gpu, folder: &Path) -> Result<(PathBuf, Vec<OsString>)> {
+        if let Some(first) = self.files.first().filter(|file| Language::of(file).is_some()) {
+            let program = folder.join("bin").join(first.file_stem().unwrap_or_default());
+            std::fs::create_dir(folder.join("bin"))?;
+            for file in &self.files {
+                std::fs::metadata(file).with_context(|| format!("cannot read {}", file.display()))?;
+            }
+            let mut line = vec!["-O2".into(), "-o".into(), program.clone().into_os_string()];
+            line.extend(self.files.iter().map(OsString::from).chain(self.flags.iter().cloned()));
+            let status = Clang::find(&self.compiler)?.build(&gpu.target, &line)?;
+            ensure!(status.success(), "{} did not build", first.display());
+            return Ok((program, self.rest.clone()));
+        }
+        let mut words = self.files.iter().map(OsString::from).chain(self.rest.iter().cloned());
+        let Some(name) = words.next() else { bail!("nothing to run: give a source file, or `-- PROGRAM`") };
+        ensure!(
+            Language::of(name.as_ref()).is_none(),
+            "{} is a source file: give it before `--`",
+            name.display()
+        );
+        let found = which::which(&name).or_else(|_| which::which(Path::new(".").join(&name)));
+        let cause = if Path::new(&name).exists() {
+            "it is not an executable file"
+        } else {
+            "there is no such program"
+        };
+        Ok((found.ok().with_context(|| format!("cannot run {}: {cause}", name.display()))?, words.collect()))
+    }
+
+    /// Runs the program, and adds what it did to the report.
+    fn simulate(
+        &self,
+        gpu: Gpu,
+        folder: &Path,
+        program: &Path,
+        arguments: &[OsString],
+        report: &mut Report,
+    ) -> Result<ExitStatus> {
+        let options = Options {
+            mode: self.mode,
+            threads: self.threads.and_then(|threads| NonZero::new(threads.into())),
+            max_instructions: self.max_instructions.map(NonZero::get),
+            deadlock_timeout: Some(self.deadlock_timeout).filter(|timeout| !timeout.is_zero()),
+        };
+        let settings = Settings { gpu, devices: self.devices, options };
+        channel::create(folder, &settings).context("cannot write to the temporary folder")?;
+        let status = driver::run(folder, program, arguments)?;
+
+        let mut openers = Vec::new();
+        for event in channel::events(folder).context("cannot read the record of the run")? {
+            match event {
+                Event::Opened(executable) => openers.push(executable),
+                Event::Launch(launch) => report.launches.push(*launch),
+                Event::Finding(finding) => report.findings.push(*finding),
+            }
+        }
+        if report.launches.is_empty() && report.findings.is_empty() {
+            report.findings.push(diagnose::no_kernel(&settings.gpu, program, &openers, status));
+        }
+        Ok(status)
+    }
+}

@@ -1,0 +1,109 @@
+//! Explains why a program cannot use the device, or did not. Its runtime falls back to the host in silence.
+
+use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, PathBuf};
+use std::process::ExitStatus;
+use std::{env, fs};
+
+use nix::sys::signal::Signal;
+use wavesim_loader::amdgpu::{CodeObject, Header};
+use wavesim_loader::host::Binary;
+use wavesim_report::{Finding, FindingKind};
+use wavesim_sim::Gpu;
+
+/// What a file offers a GPU.
+enum Offer {
+    /// It is not ELF, so probably a script.
+    Unknown,
+    Nothing,
+    Usable,
+    Unusable(Finding),
+}
+
+fn offer(gpu: &Gpu, path: &Path) -> Offer {
+    let bytes = fs::read(path).unwrap_or_default();
+    let Ok(binary) = Binary::parse(&bytes) else { return Offer::Unknown };
+    let damaged =
+        |error| Finding::new(FindingKind::InvalidCodeObject, format!("{}: {error}", path.display()));
+    let images = match binary.images() {
+        Ok(images) => images,
+        Err(error) => return Offer::Unusable(damaged(error)),
+    };
+    let is_unified = env::var_os("HSA_XNACK").is_some_and(|value| value == "1");
+    let (mut others, mut problem) = (Vec::new(), None);
+    for image in images {
+        // The runtime compiles bitcode itself when the program starts.
+        if image.is_amdgpu() && image.is_bitcode() && image.processor.split(':').next() == Some(&gpu.target) {
+            return Offer::Usable;
+        }
+        if !image.is_amdgpu() || image.is_bitcode() {
+            others.push(if image.processor.is_empty() { image.triple } else { image.processor }.to_owned());
+            continue;
+        }
+        match Header::parse(image.bytes) {
+            Ok(header) if header.processor != gpu.target => others.push(header.processor),
+            Ok(header) => match (gpu.accepts(&header, is_unified), CodeObject::parse(image.bytes)) {
+                (Ok(_), Ok(_)) => return Offer::Usable,
+                (Err(finding), _) => problem = Some(*finding),
+                (_, Err(error)) => problem = Some(damaged(error)),
+            },
+            Err(error) => problem = Some(damaged(error)),
+        }
+    }
+    let others: Vec<_> = others.iter().map(String::as_str).collect();
+    problem
+        .or_else(|| (!others.is_empty()).then(|| gpu.wrong_gpu(&others)))
+        .map_or(Offer::Nothing, Offer::Unusable)
+}
+
+/// Why there is no point in running the program, if its own device code shows that.
+pub fn before(gpu: &Gpu, program: &Path) -> Option<Finding> {
+    if let Offer::Unusable(finding) = offer(gpu, program) { Some(finding) } else { None }
+}
+
+/// Why no kernel ran. `openers` are the executables that opened the driver.
+pub fn no_kernel(gpu: &Gpu, program: &Path, openers: &[PathBuf], status: ExitStatus) -> Finding {
+    let files = openers.iter().flat_map(|opener| libraries(opener).into_iter().chain([opener.clone()]));
+    let mut has_code = matches!(offer(gpu, program), Offer::Usable);
+    for file in files {
+        match offer(gpu, &file) {
+            Offer::Unusable(finding) => return finding,
+            other => has_code |= matches!(other, Offer::Usable),
+        }
+    }
+    let is_disabled =
+        env::var("OMP_TARGET_OFFLOAD").is_ok_and(|value| value.eq_ignore_ascii_case("disabled"));
+    let cause: String = match (has_code, openers.is_empty()) {
+        _ if is_disabled => "OMP_TARGET_OFFLOAD=disabled keeps every region on the host".into(),
+        _ if !status.success() => "the program failed before it launched one".into(),
+        (false, _) => {
+            format!("the program has no device code; build it with `wavesim cc --gpu {}`", gpu.name)
+        }
+        (true, true) => {
+            "its OpenMP runtime never opened the driver, so any target region ran on the host".into()
+        }
+        (true, false) => "the program has device code, but it ran no target region on the device".into(),
+    };
+    Finding::new(FindingKind::NoKernel, "no kernel reached the device").with_note(cause)
+}
+
+/// The libraries that an executable needs and that lie on its run path or the user's library path.
+fn libraries(executable: &Path) -> Vec<PathBuf> {
+    let bytes = fs::read(executable).unwrap_or_default();
+    let Ok(binary) = Binary::parse(&bytes) else { return Vec::new() };
+    let mut folders: Vec<_> = env::var_os("LD_LIBRARY_PATH").iter().flat_map(env::split_paths).collect();
+    folders.extend(binary.run_paths(executable.parent().unwrap_or(executable)));
+    let find = |name: &&str| folders.iter().map(|folder| folder.join(name)).find(|path| path.exists());
+    binary.needed_libraries().iter().filter_map(find).collect()
+}
+
+/// How the program ended, if a signal ended it.
+pub fn ending(status: ExitStatus) -> Option<String> {
+    let signal = Signal::try_from(status.signal()?).ok()?;
+    let remark = if signal == Signal::SIGSEGV {
+        " in host code; reading a device pointer there is one cause"
+    } else {
+        ""
+    };
+    Some(format!("the program was ended by {signal}{remark}"))
+}

@@ -1,0 +1,89 @@
+//! Starts a program so that its OpenMP runtime finds our driver library.
+
+use std::ffi::OsString;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitStatus};
+use std::{env, fs, thread};
+
+use anyhow::{Context, Result};
+use nix::sys::personality::{self, Persona};
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::iterator::Signals;
+use wavesim_loader::host::Binary;
+use wavesim_omprt::channel;
+
+const LIBRARY: &str = "libwavesim_omprt.so";
+
+/// The names that runtimes open the driver by.
+const DRIVER_NAMES: [&str; 2] = ["libhsa-runtime64.so", "libhsa-runtime64.so.1"];
+
+/// The driver library that was built with this executable.
+pub fn library() -> Result<PathBuf> {
+    let executable = env::current_exe()?;
+    let folder = executable.parent().unwrap_or(&executable);
+    // Cargo always refreshes the copy in `deps`, but the one beside the executable only for some commands.
+    let found = [folder.join("deps"), folder.into()]
+        .map(|folder| folder.join(LIBRARY))
+        .into_iter()
+        .find(|it| it.exists());
+    found.with_context(|| {
+        format!("{LIBRARY} is not in {}; `cargo build --release` builds it", folder.display())
+    })
+}
+
+/// Runs the program with the channel in `folder`, passing on the signals that would otherwise end us first.
+pub fn run(folder: &Path, program: &Path, arguments: &[OsString]) -> Result<ExitStatus> {
+    let mut command = Command::new(program);
+    command
+        .args(arguments)
+        .env(channel::VARIABLE, folder)
+        .env("LD_LIBRARY_PATH", library_path(folder, program)?);
+    // Under unified memory the host's addresses reach the caches, so they must repeat for cycles to. Some
+    // sandboxes forbid this, and then only that is lost.
+    personality::get().and_then(|persona| personality::set(persona | Persona::ADDR_NO_RANDOMIZE)).ok();
+
+    let mut signals = Signals::new([SIGINT, SIGTERM, SIGHUP])?;
+    let mut child = command.spawn().with_context(|| format!("cannot run {}", program.display()))?;
+    let (pid, handle) = (Pid::from_raw(child.id() as i32), signals.handle());
+    thread::spawn(move || signals.forever().for_each(|number| _ = kill(pid, Signal::try_from(number).ok())));
+    let status = child.wait();
+    handle.close();
+    Ok(status?)
+}
+
+/// Our driver, then the user's own path, then OpenMP runtimes for binaries that were linked with no run path.
+fn library_path(folder: &Path, program: &Path) -> Result<OsString> {
+    let (first, last) = (folder.join("driver"), folder.join("runtimes"));
+    fs::create_dir(&first)?;
+    fs::create_dir(&last)?;
+    let library = library()?;
+    DRIVER_NAMES.iter().try_for_each(|name| symlink(&library, first.join(name)))?;
+
+    let bytes = fs::read(program).unwrap_or_default();
+    let run_paths = Binary::parse(&bytes).map(|binary| binary.run_paths(program.parent().unwrap_or(program)));
+    let run_paths = run_paths.unwrap_or_default();
+    for runtime in installed_runtimes() {
+        if let Some(name) =
+            runtime.file_name().filter(|name| !run_paths.iter().any(|path| path.join(name).exists()))
+        {
+            symlink(&runtime, last.join(name)).ok();
+        }
+    }
+    let inherited = env::var_os("LD_LIBRARY_PATH").filter(|path| !path.is_empty());
+    let paths = [first].into_iter().chain(inherited.iter().flat_map(env::split_paths)).chain([last]);
+    env::join_paths(paths).context("the path of the temporary folder contains a colon")
+}
+
+/// Debian keeps each LLVM's `libomptarget` where the dynamic linker does not look.
+fn installed_runtimes() -> impl Iterator<Item = PathBuf> {
+    let named = |folder: PathBuf, prefix: &'static str| {
+        let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+        entries
+            .filter(move |entry| entry.file_name().to_string_lossy().starts_with(prefix))
+            .map(|entry| entry.path())
+    };
+    named("/usr/lib".into(), "llvm-").flat_map(move |llvm| named(llvm.join("lib"), "libomptarget.so."))
+}

@@ -1,0 +1,47 @@
+//! The `wavesim` command.
+
+mod commands;
+mod diagnose;
+mod driver;
+mod output;
+mod toolchain;
+
+use std::io;
+use std::process::ExitCode;
+
+use clap::Parser;
+use commands::{cc, doctor, gpus, inspect, run};
+
+/// Runs OpenMP offload programs on a simulated GPU.
+#[derive(Parser)]
+#[command(version, max_term_width = 100)]
+enum Command {
+    /// Run a program, or build and run source files, and summarise its kernels
+    Run(run::Arguments),
+    /// Compile and link for a GPU; usable as CC and CXX
+    Cc(cc::Arguments),
+    /// List and disassemble the kernels of a binary or a code object
+    Inspect(inspect::Arguments),
+    /// List the built-in GPUs, or print one's file
+    Gpus(gpus::Arguments),
+    /// Say what is installed, and how to get the rest
+    Doctor,
+}
+
+fn main() -> ExitCode {
+    let outcome = match Command::parse() {
+        Command::Run(arguments) => run::run(&arguments),
+        Command::Cc(arguments) => cc::run(&arguments),
+        Command::Inspect(arguments) => inspect::run(&arguments),
+        Command::Gpus(arguments) => gpus::run(&arguments),
+        Command::Doctor => doctor::run(),
+    };
+    outcome.unwrap_or_else(|error| {
+        // A reader such as `head` has seen all that it wants.
+        if error.downcast_ref().is_some_and(|error: &io::Error| error.kind() == io::ErrorKind::BrokenPipe) {
+            return ExitCode::SUCCESS;
+        }
+        eprintln!("wavesim: error: {error:#}");
+        ExitCode::FAILURE
+    })
+}

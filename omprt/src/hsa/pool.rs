@@ -1,0 +1,122 @@
+//! Memory pools, and allocation from them.
+
+use wavesim_sim::memory::{Owner, PAGE};
+
+use super::abi::{Data, In, Info, Out, Visitor};
+use super::{Error, Result, Runtime, agent};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Kind {
+    Coarse,
+    Fine,
+    Arguments,
+    /// It only tells the size of LDS.
+    Lds,
+}
+
+impl Kind {
+    /// `hsa_amd_memory_pool_global_flag_t`.
+    pub fn flags(self) -> u32 {
+        match self {
+            Self::Coarse => 0b100,
+            Self::Fine => 0b010,
+            Self::Arguments => 0b011,
+            Self::Lds => 0,
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Pool {
+    owner: Owner,
+    kind: Kind,
+}
+
+impl Pool {
+    fn of(owner: Owner) -> impl Iterator<Item = Self> {
+        let kinds: &[_] = if owner == Owner::Host {
+            &[Kind::Fine, Kind::Arguments, Kind::Coarse]
+        } else {
+            &[Kind::Coarse, Kind::Lds]
+        };
+        kinds.iter().map(move |&kind| Self { owner, kind })
+    }
+
+    fn handle(self) -> u64 {
+        agent::handle(self.owner) << 8 | self.kind as u64
+    }
+}
+
+impl Runtime {
+    fn pool(&self, handle: u64) -> Result<Pool> {
+        self.agents().flat_map(Pool::of).find(|pool| pool.handle() == handle).ok_or(Error::InvalidPool)
+    }
+
+    fn size_of(&self, pool: Pool) -> u64 {
+        match (pool.owner, pool.kind) {
+            (_, Kind::Lds) => self.platform.gpu.lds_bytes().into(),
+            (Owner::Device(_), _) => self.platform.gpu.memory_bytes(),
+            // SAFETY: `sysconf` only reads system limits.
+            (Owner::Host, _) => {
+                unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) * libc::sysconf(libc::_SC_PAGESIZE) }
+                    .unsigned_abs()
+            }
+        }
+    }
+}
+
+exports! {
+    fn hsa_amd_agent_iterate_memory_pools[runtime](agent: u64, visitor: Visitor, data: Data) {
+        visitor.visit(Pool::of(runtime.agent(agent)?).map(Pool::handle), data)
+    }
+
+    fn hsa_amd_memory_pool_get_info[runtime](pool: u64, attribute: u32, value: Info) {
+        let pool = runtime.pool(pool)?;
+        let is_global = pool.kind != Kind::Lds;
+        match attribute {
+            0 => value.set(if is_global { 0u32 } else { 2 }),           // the global or the group segment
+            1 => value.set(pool.kind.flags()),                          // its granularity of coherence
+            2 | 16 => value.set(runtime.size_of(pool)),                 // its size, and the largest allocation
+            5 => value.set(is_global),                                  // whether it can be allocated from
+            6 | 7 | 18 => value.set(if is_global { PAGE } else { 0 }),  // granules and alignment
+            15 => value.set(pool.owner == Owner::Host),                 // whether every agent can reach it
+            17 => value.set(u32::from(pool.owner != Owner::Host)),      // whether it is on a GPU
+            _ => Err(Error::InvalidArgument),
+        }
+    }
+
+    fn hsa_amd_agent_memory_pool_get_info[runtime](agent: u64, pool: u64, attribute: u32, value: Info) {
+        const NEVER: u32 = 0;
+        const BY_DEFAULT: u32 = 1;
+        const ON_REQUEST: u32 = 2;
+        let (agent, pool, platform) = (runtime.agent(agent)?, runtime.pool(pool)?, runtime.platform);
+        let is_hidden = agent == Owner::Host && !platform.gpu.shares_host_memory && !platform.memory.is_unified();
+        match attribute {
+            0 if agent == pool.owner => value.set(BY_DEFAULT),
+            0 => value.set(if is_hidden || pool.kind == Kind::Lds { NEVER } else { ON_REQUEST }),
+            1 => value.set(u32::from(agent != pool.owner)), // the links between them
+            _ => Err(Error::InvalidArgument),
+        }
+    }
+
+    fn hsa_amd_memory_pool_allocate[runtime](pool: u64, size: u64, _flags: u32, pointer: Out<u64>) {
+        let pool = runtime.pool(pool)?;
+        pointer.set(0)?;
+        pointer.set(match pool.owner {
+            _ if size == 0 => return Err(Error::InvalidArgument),
+            _ if pool.kind == Kind::Lds => return Err(Error::InvalidAllocation),
+            Owner::Host => runtime.platform.allocate_on_host(size)?,
+            Owner::Device(index) => runtime.platform.devices[index as usize].allocate(size)?,
+        })
+    }
+
+    fn hsa_amd_memory_pool_free[runtime](pointer: u64) {
+        if pointer == 0 { Ok(()) } else { Ok(runtime.platform.memory.free(pointer)?) }
+    }
+
+    // Every device reaches every allocation already.
+    fn hsa_amd_agents_allow_access[runtime](count: u32, agents: In<u64>, _flags: Data, pointer: u64) {
+        agents.slice(count as usize)?.iter().try_for_each(|&agent| runtime.agent(agent).map(drop))?;
+        if count == 0 || pointer == 0 { Err(Error::InvalidArgument) } else { Ok(()) }
+    }
+}

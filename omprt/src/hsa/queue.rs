@@ -1,0 +1,181 @@
+//! User-mode queues of AQL packets. Each has a thread that runs its packets in order.
+
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
+
+use wavesim_report::{Finding, FindingKind};
+use wavesim_sim::{Geometry, Launch, Outcome};
+
+use super::abi::{Data, Out};
+use super::{Error, Runtime, spawn};
+use crate::platform::contained;
+
+/// How many packets a queue may hold.
+pub(super) const SIZES: RangeInclusive<u32> = 64..=1 << 17;
+
+const INVALID: u8 = 1;
+const DISPATCH: u8 = 2;
+const BARRIER_AND: u8 = 3;
+const BARRIER_OR: u8 = 5;
+
+/// The program writes the first word last, to hand the packet over.
+#[repr(C, align(64))]
+struct Slot([AtomicU64; 8]);
+
+/// It starts as `hsa_queue_t` does, because the program reads those fields through the handle.
+#[repr(C)]
+pub(super) struct Queue {
+    kind: u32,
+    features: u32,
+    base_address: u64,
+    doorbell: u64,
+    size: u32,
+    reserved: u32,
+    id: u64,
+
+    write_index: AtomicU64,
+    read_index: AtomicU64,
+    is_destroyed: AtomicBool,
+    ring: Box<[Slot]>,
+    device: usize,
+}
+
+impl Queue {
+    fn head(&self) -> &Slot {
+        &self.ring[self.read_index.load(SeqCst) as usize % self.ring.len()]
+    }
+
+    fn serve(&self, runtime: &Runtime) {
+        loop {
+            let is_destroyed = || self.is_destroyed.load(SeqCst);
+            runtime.events.wait(None, || self.head().0[0].load(SeqCst) as u8 != INVALID || is_destroyed());
+            if is_destroyed() {
+                return;
+            }
+            let packet = self.head().0.each_ref().map(|word| word.load(SeqCst));
+            self.head().0[0].store(INVALID.into(), SeqCst);
+            self.read_index.fetch_add(1, SeqCst);
+            if let Err(finding) = self.execute(runtime, packet) {
+                runtime.platform.fail(finding);
+            }
+        }
+    }
+
+    fn execute(&self, runtime: &Runtime, packet: [u64; 8]) -> Outcome<()> {
+        let signals = |handles: &[u64]| {
+            let given = handles.iter().filter(|&&handle| handle != 0);
+            let found = given.map(|&handle| runtime.signals.get(handle)).collect::<Result<Vec<_>, _>>();
+            found.map_err(|_| malformed("names a signal that does not exist".into()))
+        };
+        let (completion, started) = (signals(&packet[7..])?, runtime.timestamp());
+        match packet[0] as u8 {
+            DISPATCH => self.dispatch(runtime, packet)?,
+            kind @ (BARRIER_AND | BARRIER_OR) => {
+                let dependencies = signals(&packet[1..6])?;
+                let needed = if kind == BARRIER_AND { dependencies.len() } else { dependencies.len().min(1) };
+                let met = || dependencies.iter().filter(|signal| signal.load() == 0).count();
+                runtime.events.wait(None, || met() >= needed || self.is_destroyed.load(SeqCst));
+            }
+            kind => {
+                return Err(malformed(format!("has type {kind}, and only dispatches and barriers can run")));
+            }
+        }
+        completion.iter().for_each(|signal| runtime.complete(signal, started));
+        Ok(())
+    }
+
+    /// Runs a `hsa_kernel_dispatch_packet_t`.
+    fn dispatch(&self, runtime: &Runtime, packet: [u64; 8]) -> Outcome<()> {
+        let [first, second, third, segments, kernel, arguments_address, ..] = packet;
+        let dimensions = (first >> 16 & 3) as usize;
+        let used = |axes: [u32; 3]| {
+            std::array::from_fn(|axis| if axis < dimensions.max(1) { axes[axis] } else { 1 })
+        };
+        let team = used([first >> 32, first >> 48, second].map(|threads| u32::from(threads as u16)));
+        let grid = used([second >> 32, third, third >> 32].map(|threads| threads as u32));
+
+        let kernel = runtime
+            .programs
+            .kernel(kernel)
+            .ok_or_else(|| malformed(format!("names no kernel: {kernel:#x}")))?;
+        let mut arguments = vec![0; kernel.info().argument_bytes as usize];
+        if !arguments.is_empty() {
+            let read = runtime.platform.memory.read(arguments_address, &mut arguments);
+            read.map_err(|error| malformed(format!("has arguments that the device cannot read: {error}")))?;
+        }
+        let (stack_bytes, lds_bytes) = (segments as u32, (segments >> 32) as u32);
+        let launch =
+            Launch { geometry: Geometry { grid, team }, arguments: &arguments, lds_bytes, stack_bytes };
+        runtime.platform.launch(self.device, &kernel, &launch);
+        Ok(())
+    }
+}
+
+fn malformed(what: String) -> Box<Finding> {
+    Box::new(Finding::new(FindingKind::InvalidLaunch, format!("a packet in a queue {what}")))
+}
+
+exports! {
+    // Errors end the program with a finding, so the callback for them is never needed.
+    fn hsa_queue_create[runtime](
+        agent: u64, size: u32, kind: u32, _callback: Data, _data: Data, _stack_bytes: u32, _lds_bytes: u32, out: Out<u64>,
+    ) {
+        const DISPATCHES_KERNELS: u32 = 1;
+        runtime.agent(agent)?;
+        let device = runtime.device(agent).map_err(|_| Error::InvalidQueueCreation)?;
+        if !size.is_power_of_two() || size > *SIZES.end() || kind > 1 {
+            return Err(Error::InvalidArgument);
+        }
+        out.set(0)?;
+        let size = size.max(*SIZES.start());
+        let ring: Box<[_]> = (0..size).map(|_| Slot([INVALID.into(), 0, 0, 0, 0, 0, 0, 0].map(AtomicU64::new))).collect();
+        let queue = Arc::new(Queue {
+            kind,
+            features: DISPATCHES_KERNELS,
+            base_address: ring.as_ptr() as u64,
+            doorbell: runtime.create_signal(0),
+            size,
+            reserved: 0,
+            id: runtime.next_queue.fetch_add(1, SeqCst),
+            write_index: AtomicU64::new(0),
+            read_index: AtomicU64::new(0),
+            is_destroyed: AtomicBool::new(false),
+            ring,
+            device,
+        });
+        let served = Arc::clone(&queue);
+        spawn("wavesim-queue", move || served.serve(runtime))?;
+        out.set(runtime.queues.insert(queue))
+    }
+
+    fn hsa_queue_destroy[runtime](queue: u64) {
+        let queue = runtime.queues.remove(queue)?;
+        queue.is_destroyed.store(true, SeqCst);
+        runtime.events.notify();
+        runtime.destroy_signal(queue.doorbell)
+    }
+}
+
+/// Declares each operation on an index under the name of each memory order. They have no status: on a queue
+/// that does not exist they do nothing, and give zero.
+macro_rules! indices {
+    ($([$($name:ident),*] $arguments:tt => $body:expr;)*) => {
+        $($(indices!(@one $name $arguments $body);)*)*
+    };
+    (@one $name:ident ($($argument:ident: $type:ty),*) $body:expr) => {
+        #[unsafe(no_mangle)]
+        extern "C" fn $name(queue: u64, $($argument: $type),*) -> u64 {
+            contained(|| Runtime::get().and_then(|runtime| runtime.queues.get(queue)).map_or(0, $body))
+        }
+    };
+}
+
+indices! {
+    [hsa_queue_load_read_index_relaxed, hsa_queue_load_read_index_scacquire] () => |queue| queue.read_index.load(SeqCst);
+    [hsa_queue_load_write_index_relaxed, hsa_queue_load_write_index_scacquire] () => |queue| queue.write_index.load(SeqCst);
+    [hsa_queue_store_write_index_relaxed, hsa_queue_store_write_index_screlease] (value: u64) =>
+        |queue| queue.write_index.swap(value, SeqCst);
+    [hsa_queue_add_write_index_relaxed, hsa_queue_add_write_index_screlease, hsa_queue_add_write_index_scacq_screl] (value: u64) =>
+        |queue| queue.write_index.fetch_add(value, SeqCst);
+}

@@ -1,0 +1,153 @@
+//! The simulated machine as every driver interface sees it: devices, their memory, and the record of a run.
+#![expect(unsafe_code, reason = "uses the program's own pointers and its C streams")]
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
+use std::{env, ptr, slice};
+
+use wavesim_report::{Finding, FindingKind};
+use wavesim_sim::memory::{Memory, MemoryError, Owner, Purpose, Request};
+use wavesim_sim::{Device, Gpu, Kernel, Launch};
+
+use crate::channel::{self, Event, Journal};
+
+unsafe extern "C" {
+    static stdout: *mut libc::FILE;
+}
+
+pub(crate) struct Platform {
+    pub gpu: Gpu,
+    pub memory: Arc<Memory>,
+    pub devices: Vec<Device>,
+    journal: Journal,
+}
+
+static PLATFORM: OnceLock<Option<Platform>> = OnceLock::new();
+
+impl Platform {
+    /// Starts the platform if need be. If it cannot start, it says why once, on standard error.
+    pub fn open(is_unified: bool) -> Option<&'static Self> {
+        let complain = |cause: String| eprintln!("wavesim: error: the driver library cannot start: {cause}");
+        PLATFORM.get_or_init(|| Self::new(is_unified).map_err(complain).ok()).as_ref()
+    }
+
+    /// The platform, if it has started.
+    pub fn get() -> Option<&'static Self> {
+        PLATFORM.get()?.as_ref()
+    }
+
+    fn new(is_unified: bool) -> Result<Self, String> {
+        let folder = env::var_os(channel::VARIABLE).ok_or("start the program with `wavesim run`")?;
+        let opened = Journal::open(Path::new(&folder));
+        let (settings, journal) = opened.map_err(|error| format!("{}: {error}", folder.display()))?;
+        // SAFETY: the kernels are part of the program whose memory they reach.
+        let memory = Arc::new(if is_unified { unsafe { Memory::unified() } } else { Memory::new() });
+        let device = |index| {
+            let device = Device::new(settings.gpu.clone(), settings.options.clone());
+            device.in_memory(Arc::clone(&memory), index).with_console(Box::new(print))
+        };
+        let devices = (0..settings.devices).map(device).collect();
+        let platform = Self { gpu: settings.gpu, memory, devices, journal };
+        platform.record(&Event::Opened(env::current_exe().unwrap_or_default()));
+        Ok(platform)
+    }
+
+    fn record(&self, event: &Event) {
+        if let Err(error) = self.journal.record(event) {
+            eprintln!("wavesim: error: cannot record the run: {error}");
+            exit();
+        }
+    }
+
+    /// Ends the program, as a real driver does after a device fault. The command prints the finding.
+    pub fn fail(&self, finding: Box<Finding>) -> ! {
+        self.record(&Event::Finding(finding));
+        exit()
+    }
+
+    /// Runs a kernel to its end.
+    pub fn launch(&self, device: usize, kernel: &Kernel, launch: &Launch) {
+        match self.devices[device].launch(kernel, launch) {
+            Ok(launch) => self.record(&Event::Launch(Box::new(launch))),
+            Err(finding) => self.fail(finding),
+        }
+    }
+
+    /// Allocates memory that the host and every device can reach.
+    pub fn allocate_on_host(&self, size: u64) -> Result<u64, MemoryError> {
+        self.memory.allocate(Request {
+            size,
+            owner: Owner::Host,
+            purpose: Purpose::Data,
+            host_visible: true,
+            capacity: u64::MAX,
+        })
+    }
+
+    /// Whether `size` bytes at `address` are the simulator's rather than the host's own, or why they are neither.
+    fn owns(&self, address: u64, size: usize) -> Result<bool, MemoryError> {
+        let size = size as u64;
+        match self.memory.allocation(address) {
+            Some(allocation)
+                if self.memory.allocation(address.saturating_add(size.max(1) - 1)) == Some(allocation) =>
+            {
+                Ok(true)
+            }
+            None if address != 0 && !Memory::is_device_address(address) => Ok(false),
+            _ => Err(MemoryError::Unmapped { address, size }),
+        }
+    }
+
+    /// Checks what can be checked of a copy, without making it.
+    pub fn check_copy(&self, to: u64, from: u64, size: usize) -> Result<(), MemoryError> {
+        self.owns(to, size).and(self.owns(from, size)).map(drop)
+    }
+
+    /// Copies in any direction.
+    ///
+    /// # Safety
+    /// An address in the host's own memory must be valid for `size` bytes.
+    pub unsafe fn copy(&self, to: u64, from: u64, size: usize) -> Result<(), MemoryError> {
+        // SAFETY: the caller vouches for host addresses.
+        unsafe {
+            match (self.owns(to, size)?, self.owns(from, size)?) {
+                (true, true) => self.memory.copy(to, from, size),
+                (true, false) => self.memory.write(to, slice::from_raw_parts(from as *const u8, size)),
+                (false, true) => self.memory.read(from, slice::from_raw_parts_mut(to as *mut u8, size)),
+                (false, false) => {
+                    ptr::copy(from as *const u8, to as *mut u8, size);
+                    Ok(())
+                }
+            }
+        }
+    }
+}
+
+/// Runs `body`, and turns a panic into a finding so that it never unwinds into C or kills a thread unseen.
+pub(crate) fn contained<T>(body: impl FnOnce() -> T) -> T {
+    catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(|panic| {
+        let cause = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref().copied());
+        let message = format!("the simulator failed: {}", cause.unwrap_or("it panicked"));
+        match Platform::get() {
+            Some(platform) => platform.fail(Box::new(Finding::new(FindingKind::InternalError, message))),
+            None => exit(),
+        }
+    })
+}
+
+/// Device output goes through the program's own `stdout`, so that it keeps its place among the host's.
+fn print(text: &[u8]) {
+    // SAFETY: C streams lock themselves, and the pointer and the length describe `text`.
+    unsafe {
+        libc::fwrite(text.as_ptr().cast(), 1, text.len(), stdout);
+        libc::fflush(stdout);
+    }
+}
+
+/// Exit handlers do not run, because the OpenMP runtime's would wait for the kernel that failed.
+fn exit() -> ! {
+    print(&[]);
+    // SAFETY: `_exit` can be called from any thread.
+    unsafe { libc::_exit(1) }
+}

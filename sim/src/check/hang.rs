@@ -1,0 +1,169 @@
+//! Launches that do not end.
+//!
+//! A launch is stuck when each wave either waits at a barrier or goes round a loop that changes nothing. That
+//! is proved by running a copy of the wave until its state repeats, so a slow kernel is never mistaken for a
+//! stuck one. Only the host could still free it, by writing memory, and the timeout is the time it has to do so.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use wavesim_report::{Finding, FindingKind};
+
+use super::explain::at_wave;
+use crate::Outcome;
+use crate::exec::{Core, Observer, Status, Stop, Team, Wave, Write};
+use crate::launch::Plan;
+
+const LOOK_EVERY: Duration = Duration::from_millis(250);
+
+/// The longest loop that is recognised, in instructions.
+const LONGEST_LOOP: u32 = 2048;
+
+/// Fails if the launch has passed its limit on instructions.
+pub(crate) fn within_limit<'a>(
+    plan: &Plan,
+    instructions: u64,
+    teams: impl Iterator<Item = &'a Team>,
+) -> Outcome<()> {
+    match plan.options.max_instructions.filter(|&limit| instructions > limit) {
+        Some(limit) => Err(hang(
+            plan,
+            format!("the launch did not end within {limit} wave instructions"),
+            teams.collect(),
+        )),
+        None => Ok(()),
+    }
+}
+
+pub(crate) struct Watchdog {
+    next_look: Instant,
+    finished: u64,
+    stuck_since: Option<Instant>,
+}
+
+impl Watchdog {
+    pub fn new() -> Self {
+        Self { next_look: Instant::now() + LOOK_EVERY, finished: 0, stuck_since: None }
+    }
+
+    pub fn next_look(&self) -> Instant {
+        self.next_look
+    }
+
+    /// Looks at the resident teams, if it is time to. `finished` counts the teams that have ended.
+    pub fn look<'a>(
+        &mut self,
+        plan: &Plan,
+        finished: u64,
+        teams: impl Iterator<Item = &'a Team>,
+    ) -> Outcome<()> {
+        let now = Instant::now();
+        if now < self.next_look {
+            return Ok(());
+        }
+        let (teams, mut core): (Vec<_>, _) = (teams.collect(), plan.core());
+        let timeout = plan.options.deadlock_timeout;
+        let is_stuck = std::mem::replace(&mut self.finished, finished) == finished
+            && timeout.is_some()
+            && !teams.is_empty()
+            && teams.iter().all(|team| is_stuck(&mut core, team));
+        self.stuck_since = is_stuck.then(|| self.stuck_since.unwrap_or(now));
+        self.next_look = Instant::now() + LOOK_EVERY;
+        match self.stuck_since.zip(timeout).filter(|&(since, timeout)| now - since >= timeout) {
+            None => Ok(()),
+            Some((_, timeout)) => {
+                let message = match teams.iter().any(|team| team.has(Status::AtBarrier)) {
+                    true => "deadlock: waves wait at a barrier for others that spin and will never reach it",
+                    false => "deadlock: every wave spins in a loop that changes nothing",
+                };
+                let mut finding = hang(plan, message.into(), teams);
+                finding.notes.push(format!(
+                    "nothing changed for {} s; if the host is meant to release them later, raise --deadlock-timeout",
+                    timeout.as_secs_f64()
+                ));
+                Err(finding)
+            }
+        }
+    }
+}
+
+fn is_stuck(core: &mut Core, team: &Team) -> bool {
+    let mut running = team.waves.iter().filter(|wave| wave.status == Status::Running).peekable();
+    running.peek().is_some() && running.all(|wave| spins(core, wave.clone(), &team.lds))
+}
+
+/// Holds back a copied wave's writes, so that it cannot affect the launch.
+#[derive(Default)]
+struct Sandbox {
+    writes: Vec<Write>,
+    read_clock: bool,
+}
+
+impl Observer for Sandbox {
+    const POSTPONES: bool = true;
+
+    fn cycles(&mut self) -> u64 {
+        self.read_clock = true;
+        0
+    }
+
+    fn postpone(&mut self, write: Write) {
+        self.writes.push(write);
+    }
+}
+
+/// Whether the wave comes back to an earlier state with memory unchanged, by Brent's cycle search.
+fn spins(core: &mut Core, mut wave: Wave, original_lds: &[u8]) -> bool {
+    let (mut lds, mut sandbox, mut earlier) = (original_lds.to_vec(), Sandbox::default(), wave.clone());
+    for executed in 1..=2 * LONGEST_LOOP {
+        let goes_on = matches!(
+            core.run(&mut wave, &mut lds, &mut sandbox, 1),
+            Ok(Stop::Budget | Stop::Polling | Stop::Sleep(_))
+        );
+        let mut rehearsed = sandbox.writes.drain(..).map(|write| write.rehearse(&mut wave, &mut core.view));
+        if !goes_on || rehearsed.any(|changes| !matches!(changes, Ok(false))) || sandbox.read_clock {
+            return false;
+        }
+        if wave.is_like(&earlier) {
+            return lds == original_lds;
+        }
+        if executed.is_power_of_two() {
+            earlier = wave.clone();
+        }
+    }
+    false
+}
+
+/// A finding at the first wave that is still running, which lists where all of them are.
+fn hang(plan: &Plan, message: String, mut teams: Vec<&Team>) -> Box<Finding> {
+    const MOST_PLACES: usize = 6;
+    teams.sort_by_key(|team| team.index);
+    let waves = teams
+        .iter()
+        .flat_map(|team| team.waves.iter().enumerate().map(|(number, wave)| (team.index, number, wave)));
+    let live: Vec<_> = waves.filter(|(.., wave)| wave.status != Status::Exited).collect();
+
+    let mut steps = BTreeMap::new();
+    for (.., wave) in &live {
+        // A wave at a barrier has already stepped past it.
+        let is_waiting = wave.status == Status::AtBarrier;
+        *steps.entry((is_waiting, wave.pc - usize::from(is_waiting))).or_insert(0) += 1;
+    }
+    let mut places = BTreeMap::new();
+    for ((is_waiting, step), count) in steps {
+        let listing = plan.kernel.instruction(plan.code.address_of_step(step));
+        let place = listing
+            .location
+            .map_or(format!("{:#x}", listing.address), |at| format!("{}:{}", at.file, at.line));
+        *places.entry((!is_waiting, place)).or_insert(0) += count;
+    }
+    let notes = places.into_iter().take(MOST_PLACES).map(|((is_running, place), count)| {
+        let waves = if count == 1 { "1 wave is".into() } else { format!("{count} waves are") };
+        format!("{waves} {} {place}", if is_running { "running at" } else { "waiting at the barrier at" })
+    });
+    let finding = Finding { notes: notes.collect(), ..Finding::new(FindingKind::Hang, message) };
+    match live.iter().find(|(.., wave)| wave.status == Status::Running) {
+        Some(&(team, number, wave)) => at_wave(plan, team, number, wave, finding),
+        None => plan.kernel.place(finding),
+    }
+}

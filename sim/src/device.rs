@@ -1,0 +1,184 @@
+//! One simulated GPU.
+
+use std::io::Write;
+use std::num::NonZero;
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use rayon::{ThreadPool, ThreadPoolBuilder};
+use serde::{Deserialize, Serialize};
+use wavesim_isa::program::LANES;
+use wavesim_report::{self as report, Finding, FindingKind, Mode};
+
+use crate::launch::{Plan, Setting};
+use crate::memory::{Memory, MemoryError, Owner, Purpose, Request};
+use crate::timing::Machine;
+use crate::{Gpu, Kernel, Launch, Module, functional};
+
+/// A result, or what went wrong on the device.
+pub type Outcome<T> = Result<T, Box<Finding>>;
+
+/// Takes what kernels print.
+pub type Console = dyn Fn(&[u8]) + Send + Sync;
+
+/// Room for the arguments of any kernel that the loader accepts.
+const ARGUMENT_ROOM: u64 = 17 << 20;
+
+/// How to simulate.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Options {
+    /// Whether to count cycles.
+    pub mode: Mode,
+    /// How many host threads run a launch; by default, one for each core.
+    pub threads: Option<NonZero<usize>>,
+    /// A launch that executes more wave instructions than this is a hang.
+    pub max_instructions: Option<u64>,
+    /// A launch whose waves all wait for each other, or for the host, for this long is a deadlock.
+    pub deadlock_timeout: Option<Duration>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            mode: Mode::Timed,
+            threads: None,
+            max_instructions: None,
+            deadlock_timeout: Some(Duration::from_secs(5)),
+        }
+    }
+}
+
+/// The host threads that run teams. They start when a launch first has work for more than one.
+pub(crate) struct Workers {
+    pub count: usize,
+    pool: OnceLock<Option<ThreadPool>>,
+}
+
+impl Workers {
+    /// Absent if there is to be one thread, or the system will not start more.
+    pub fn pool(&self) -> Option<&ThreadPool> {
+        let builder =
+            ThreadPoolBuilder::new().num_threads(self.count).thread_name(|index| format!("wavesim-{index}"));
+        self.pool.get_or_init(|| (self.count > 1).then(|| builder.build().ok()).flatten()).as_ref()
+    }
+}
+
+/// What lasts from one launch to the next.
+#[derive(Default)]
+struct State {
+    /// Where arguments go. It is always the same place, so that timing does not depend on the caller's.
+    block_address: Option<u64>,
+    machine: Option<Machine>,
+}
+
+/// A GPU, which runs one launch at a time.
+pub struct Device {
+    gpu: Gpu,
+    options: Options,
+    memory: Arc<Memory>,
+    index: u32,
+    console: Box<Console>,
+    workers: Workers,
+    created: Instant,
+    state: Mutex<State>,
+}
+
+impl Device {
+    /// A device with a memory of its own, which prints to standard output.
+    pub fn new(gpu: Gpu, options: Options) -> Self {
+        let count =
+            options.threads.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZero::get);
+        Self {
+            gpu,
+            options,
+            memory: Arc::default(),
+            index: 0,
+            console: Box::new(|text| drop(std::io::stdout().write_all(text))),
+            workers: Workers { count, pool: OnceLock::new() },
+            created: Instant::now(),
+            state: Mutex::default(),
+        }
+    }
+
+    /// Makes it device number `index` of those that share `memory`.
+    #[must_use]
+    pub fn in_memory(self, memory: Arc<Memory>, index: u32) -> Self {
+        Self { memory, index, ..self }
+    }
+
+    /// Sends what its kernels print to `console`.
+    #[must_use]
+    pub fn with_console(self, console: Box<Console>) -> Self {
+        Self { console, ..self }
+    }
+
+    /// Its description.
+    pub fn gpu(&self) -> &Gpu {
+        &self.gpu
+    }
+
+    /// The address space that its kernels see.
+    pub fn memory(&self) -> &Arc<Memory> {
+        &self.memory
+    }
+
+    /// Allocates zeroed device memory.
+    pub fn allocate(&self, size: u64) -> Result<u64, MemoryError> {
+        self.allocate_for(size, Purpose::Data)
+    }
+
+    pub(crate) fn allocate_for(&self, size: u64, purpose: Purpose) -> Result<u64, MemoryError> {
+        let host_visible = self.gpu.shares_host_memory || self.memory.is_unified();
+        let (owner, capacity) = (Owner::Device(self.index), self.gpu.memory_bytes());
+        self.memory.allocate(Request { size, owner, purpose, host_visible, capacity })
+    }
+
+    /// Loads a code object.
+    pub fn load(&self, bytes: &[u8]) -> Outcome<Module> {
+        Module::load(self, bytes)
+    }
+
+    /// Runs a kernel to its end.
+    pub fn launch(&self, kernel: &Kernel, launch: &Launch) -> Outcome<report::Launch> {
+        let refuse =
+            |error: MemoryError| kernel.place(Finding::new(FindingKind::InvalidLaunch, error.to_string()));
+        let state = &mut *self.state.lock();
+        let block_address = match state.block_address {
+            Some(address) => address,
+            None => *state
+                .block_address
+                .insert(self.allocate_for(ARGUMENT_ROOM, Purpose::Arguments).map_err(refuse)?),
+        };
+        let Self { gpu, memory, options, console, .. } = self;
+        let plan = Plan::new(Setting { gpu, memory, options, console, block_address }, kernel, launch)?;
+        memory.write(block_address, &plan.block).map_err(refuse)?;
+
+        let (counts, timing) = match options.mode {
+            Mode::Functional => (functional::run(&plan, &self.workers, self.created)?, None),
+            Mode::Timed => {
+                let outcome =
+                    state.machine.get_or_insert_with(|| Machine::new(gpu)).run(&plan, &self.workers);
+                // A launch that fails leaves waves and requests behind.
+                let (counts, timing) = outcome.inspect_err(|_| state.machine = None)?;
+                (counts, Some(timing))
+            }
+        };
+        let (info, (file, line)) = (kernel.info(), kernel.source());
+        Ok(report::Launch {
+            kernel: info.name.clone(),
+            function: info.region.as_ref().map(|region| region.function.clone()),
+            file,
+            line,
+            device: self.index,
+            teams: plan.teams,
+            threads_per_team: plan.threads_per_team,
+            lanes_per_wave: LANES as u32,
+            occupancy: plan.occupancy,
+            wave_instructions: counts.instructions,
+            vector_instructions: counts.vector_instructions,
+            lane_instructions: counts.lanes,
+            timing,
+        })
+    }
+}

@@ -1,0 +1,176 @@
+//! Forms each lane's address, and sorts the lanes into groups that share a space and 4 GiB of addresses.
+
+use std::ops::Range;
+
+use wavesim_isa::program::{
+    Access, Address, Buffer, LANES, Operand, PRIVATE_APERTURE, SHARED_APERTURE, Space,
+};
+
+use crate::exec::{Row, Wave, lanes_of};
+
+/// Lanes whose addresses share their high word, and so their space.
+#[derive(Clone)]
+pub(crate) struct Lanes {
+    /// The low words. Lanes outside the mask repeat one inside it.
+    pub low: Row,
+    /// Never generic.
+    pub space: Space,
+    /// What the low words are added to.
+    pub base: u64,
+    pub mask: u64,
+    pub least: u32,
+    pub greatest: u32,
+    /// Whether every lane is active, and each starts where the one before ends.
+    pub is_dense: bool,
+}
+
+impl Lanes {
+    #[inline(always)]
+    pub fn address(&self, lane: usize) -> u64 {
+        self.base + u64::from(self.low.0[lane])
+    }
+
+    /// From the first byte accessed to the last.
+    #[inline(always)]
+    pub fn range(&self, bytes: u8) -> Range<u64> {
+        self.base + u64::from(self.least)..(self.base + u64::from(self.greatest)).saturating_add(bytes.into())
+    }
+
+    /// How far into [`range`](Self::range) a lane's address is.
+    #[inline(always)]
+    pub fn offset(&self, lane: usize) -> usize {
+        self.low.0[lane].wrapping_sub(self.least) as usize
+    }
+
+    /// One of the lanes by itself.
+    pub fn only(&self, lane: usize) -> Self {
+        Self::single(self.space, self.address(lane), lane)
+    }
+
+    #[inline(always)]
+    pub fn single(space: Space, address: u64, lane: usize) -> Self {
+        let (base, low) = (address & !0xffff_ffff, address as u32);
+        Self {
+            low: Row([low; LANES]),
+            space,
+            base,
+            mask: 1 << lane,
+            least: low,
+            greatest: low,
+            is_dense: false,
+        }
+    }
+}
+
+/// The addresses of an access, for the lanes that have not been taken yet.
+pub(super) struct Addresses {
+    low: Row,
+    high: Row,
+    space: Space,
+    pub mask: u64,
+}
+
+impl Addresses {
+    /// Leaves out of the mask the lanes that fall outside a buffer.
+    #[inline(always)]
+    pub fn new(access: &Access, wave: &Wave, mask: u64) -> Self {
+        match access.address {
+            Address::Sum { base, index, offset } => {
+                let is_wide = matches!(access.space, Space::Global | Space::Generic);
+                let high = if is_wide { wave.row(base.word(1)) } else { Row::ZERO };
+                let mut addresses = Self { low: wave.row(base), high, space: access.space, mask };
+                if index != Operand::ZERO {
+                    addresses.add(&wave.row(index), 0, is_wide);
+                }
+                if offset != 0 {
+                    addresses.add(&Row([offset as u32; LANES]), (offset >> 31) as u32, is_wide);
+                }
+                addresses
+            }
+            Address::Buffer { descriptor, displacement, index, offset, immediate } => {
+                let buffer = Buffer::new(std::array::from_fn(|word| wave.word(descriptor + word as u8)));
+                let base = buffer.base + u64::from(wave.lane_word(displacement, 0));
+                let mut addresses =
+                    Self { low: wave.row(offset), high: Row::ZERO, space: Space::Private, mask };
+                if buffer.is_stack() {
+                    addresses.add(
+                        &Row([immediate.wrapping_add(base as u32 / LANES as u32); LANES]),
+                        0,
+                        false,
+                    );
+                } else {
+                    addresses.add(&Row([immediate; LANES]), 0, false);
+                    addresses.place_in(&buffer, base, &wave.row(index), access.bytes);
+                }
+                addresses
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn add(&mut self, low: &Row, high: u32, is_wide: bool) {
+        for lane in 0..LANES {
+            let sum = self.low.0[lane].wrapping_add(low.0[lane]);
+            let above = high.wrapping_add(u32::from(sum < low.0[lane]));
+            self.high.0[lane] = self.high.0[lane].wrapping_add(if is_wide { above } else { 0 });
+            self.low.0[lane] = sum;
+        }
+    }
+
+    /// Turns offsets in a buffer into global addresses.
+    #[cold]
+    fn place_in(&mut self, buffer: &Buffer, base: u64, index: &Row, bytes: u8) {
+        self.space = Space::Global;
+        for lane in lanes_of(self.mask) {
+            let index = index.0[lane].wrapping_add(if buffer.adds_lane { lane as u32 } else { 0 });
+            match buffer.locate(index, self.low.0[lane], bytes.into()).map(|offset| base + offset) {
+                Some(address) => {
+                    (self.low.0[lane], self.high.0[lane]) = (address as u32, (address >> 32) as u32)
+                }
+                None => self.mask &= !(1 << lane),
+            }
+        }
+    }
+
+    /// Takes the first lane that is left, and all that belong with it.
+    #[inline(always)]
+    pub fn take_group(&mut self, bytes: u8) -> Option<Lanes> {
+        let first = lanes_of(self.mask).next()?;
+        let (start, high) = (self.low.0[first], self.high.0[first]);
+        let is_whole =
+            self.mask == u64::MAX && self.high.0.iter().fold(0, |odd, word| odd | word ^ high) == 0;
+        let (mut low, mut mask) = (self.low, u64::MAX);
+        if !is_whole {
+            (low, mask) = (Row([start; LANES]), 0);
+            for lane in lanes_of(self.mask).filter(|&lane| self.high.0[lane] == high) {
+                low.0[lane] = self.low.0[lane];
+                mask |= 1 << lane;
+            }
+        }
+        self.mask &= !mask;
+
+        let expected = |lane: usize| start.wrapping_add(lane as u32 * u32::from(bytes));
+        let is_dense = is_whole
+            && expected(LANES - 1) > start
+            && (0..LANES).fold(0, |odd, lane| odd | low.0[lane] ^ expected(lane)) == 0;
+        let (least, greatest) = match is_dense {
+            true => (start, expected(LANES - 1)),
+            false => {
+                low.0.iter().fold((u32::MAX, 0), |(least, most), &word| (least.min(word), most.max(word)))
+            }
+        };
+        let (space, base) = resolve(self.space, u64::from(high) << 32);
+        Some(Lanes { low, space, base, mask, least, greatest, is_dense })
+    }
+}
+
+/// The space that an address falls in, and the address within that space.
+#[inline(always)]
+pub(super) fn resolve(space: Space, address: u64) -> (Space, u64) {
+    match (space, address & !0xffff_ffff) {
+        (Space::Generic, SHARED_APERTURE) => (Space::Shared, address - SHARED_APERTURE),
+        (Space::Generic, PRIVATE_APERTURE) => (Space::Private, address - PRIVATE_APERTURE),
+        (Space::Generic, _) => (Space::Global, address),
+        _ => (space, address),
+    }
+}

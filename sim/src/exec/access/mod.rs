@@ -1,0 +1,281 @@
+//! Loads, stores and atomics, in every address space.
+
+mod address;
+mod atomic;
+mod private;
+mod transfer;
+
+pub(crate) use address::Lanes;
+use address::{Addresses, resolve};
+use wavesim_isa::program::{Access, Address, Effect, Operand, Space};
+
+use super::{BadAccess, Observer, Row, Wave, lanes_of};
+use crate::memory::{Span, View};
+
+/// A store or an atomic on global memory that has not taken effect yet.
+pub(crate) struct Write {
+    /// The step that made it.
+    pub pc: usize,
+    access: Access,
+    lanes: Lanes,
+    data: Vec<Row>,
+}
+
+impl Write {
+    pub fn range(&self) -> std::ops::Range<u64> {
+        self.lanes.range(self.access.bytes)
+    }
+
+    /// Carries it out for the wave that made it.
+    pub fn apply(&self, wave: &mut Wave, view: &mut View) -> Result<(), BadAccess> {
+        apply(self, wave, view)
+    }
+
+    /// Gives the wave the results that it would get, without writing. Says whether memory would change.
+    pub fn rehearse(&self, wave: &mut Wave, view: &mut View) -> Result<bool, BadAccess> {
+        let (access, mut changes) = (&self.access, false);
+        for lanes in lanes_of(self.lanes.mask).map(|lane| self.lanes.only(lane)) {
+            let mut before = vec![0; access.bytes.into()];
+            in_global(access, &lanes, view, |span, _| span.read_bytes(0, &mut before))?;
+            let mut after = before.clone();
+            write(access, &Span::exclusive(&mut after), &lanes, &self.data, wave);
+            changes |= after != before;
+        }
+        Ok(changes)
+    }
+}
+
+vectorised! {
+    fn apply(postponed: &Write, wave: &mut Wave, view: &mut View) -> Result<(), BadAccess> {
+        let Write { access, lanes, data, .. } = postponed;
+        in_global(access, lanes, view, #[inline(always)] |span, lanes| write(access, span, lanes, data, wave))
+    }
+}
+
+fn bad(access: &Access, lanes: &Lanes, lane: usize, is_misaligned: bool) -> BadAccess {
+    let writes = !matches!(access.effect, Effect::Load { .. });
+    BadAccess {
+        lane,
+        space: lanes.space,
+        address: lanes.address(lane),
+        bytes: access.bytes,
+        writes,
+        is_misaligned,
+    }
+}
+
+/// The error for the first lane that reaches past `limit` bytes.
+#[cold]
+fn beyond(access: &Access, lanes: &Lanes, limit: u64) -> BadAccess {
+    let lane = lanes_of(lanes.mask).find(|&lane| lanes.address(lane) + u64::from(access.bytes) > limit);
+    bad(access, lanes, lane.unwrap_or(0), false)
+}
+
+vectorised! {
+    /// Says whether the access ran: it does not if the observer refuses it.
+    pub(super) fn execute<O: Observer>(
+        access: &Access,
+        wave: &mut Wave,
+        lds: &mut [u8],
+        view: &mut View,
+        observer: &mut O,
+    ) -> Result<bool, BadAccess> {
+        if let Effect::Load { to: Operand::Scalar(to), .. } = access.effect {
+            return load_scalars(access, to, wave, view, observer);
+        }
+        let mask = wave.lane_pair(access.mask, 0);
+        let mut addresses = Addresses::new(access, wave, mask);
+        let (outside, mut is_first) = (mask & !addresses.mask, true);
+        while let Some(lanes) = addresses.take_group(access.bytes) {
+            if O::POSTPONES && std::mem::take(&mut is_first) && matches!(access.effect, Effect::Load { .. }) {
+                // A load can overwrite its own addresses, so the question is asked once, for all groups.
+                let range = if addresses.mask == 0 { lanes.range(access.bytes) } else { 0..u64::MAX };
+                if (lanes.space == Space::Global || addresses.mask != 0) && !observer.admits(range) {
+                    return Ok(false);
+                }
+            }
+            observer.accessed(access, &lanes);
+            execute_group(access, &lanes, wave, lds, view, observer)?;
+        }
+        if outside != 0 {
+            zero_results(access, wave, outside);
+        }
+        Ok(true)
+    }
+}
+
+#[inline(always)]
+fn execute_group<O: Observer>(
+    access: &Access,
+    lanes: &Lanes,
+    wave: &mut Wave,
+    lds: &mut [u8],
+    view: &mut View,
+    observer: &mut O,
+) -> Result<(), BadAccess> {
+    let range = lanes.range(access.bytes);
+    if let Effect::Atomic(_) = access.effect {
+        let is_misaligned = |lane: &usize| lanes.low.0[*lane] & (u32::from(access.bytes) - 1) != 0;
+        if let Some(lane) = lanes_of(lanes.mask).find(is_misaligned) {
+            return Err(bad(access, lanes, lane, true));
+        }
+    }
+    match lanes.space {
+        Space::Private if range.end > wave.stack_bytes.into() => {
+            return Err(beyond(access, lanes, wave.stack_bytes.into()));
+        }
+        Space::Private => private::execute(access, lanes, wave),
+        Space::Shared if range.end > lds.len() as u64 => return Err(beyond(access, lanes, lds.len() as u64)),
+        Space::Shared => perform(access, &Span::exclusive(&mut lds[range.start as usize..]), lanes, wave),
+        _ if O::POSTPONES && !matches!(access.effect, Effect::Load { .. }) => {
+            observer.postpone(Write {
+                pc: wave.pc,
+                access: *access,
+                lanes: lanes.clone(),
+                data: data(access, wave),
+            });
+        }
+        _ => in_global(
+            access,
+            lanes,
+            view,
+            #[inline(always)]
+            |span, lanes| perform(access, span, lanes, wave),
+        )?,
+    }
+    Ok(())
+}
+
+/// Calls `act` once for all the lanes if one allocation holds them, and otherwise once for each.
+#[inline(always)]
+fn in_global(
+    access: &Access,
+    lanes: &Lanes,
+    view: &mut View,
+    mut act: impl FnMut(&Span, &Lanes),
+) -> Result<(), BadAccess> {
+    let writes = !matches!(access.effect, Effect::Load { .. });
+    let (mut singles, mut single) = (lanes_of(lanes.mask), None);
+    loop {
+        let current = single.as_ref().unwrap_or(lanes);
+        let range = current.range(access.bytes);
+        match (view.span(range.start, range.end - range.start, writes), single.is_some()) {
+            (Some(span), is_single) => {
+                act(&span, current);
+                if !is_single {
+                    return Ok(());
+                }
+            }
+            (None, true) => return Err(bad(access, current, current.mask.trailing_zeros() as usize, false)),
+            (None, false) => {}
+        }
+        let Some(lane) = singles.next() else { return Ok(()) };
+        single = Some(lanes.only(lane));
+    }
+}
+
+/// Carries out an access now. `span` starts at the least of the lanes' addresses.
+#[inline(always)]
+fn perform(access: &Access, span: &Span, lanes: &Lanes, wave: &mut Wave) {
+    match access.effect {
+        Effect::Load { to, signed, part } => {
+            transfer::load(span, lanes, access.bytes, wave, to, (signed, part));
+            wave.polls += u32::from(access.coherent);
+        }
+        Effect::Store(Operand::Row(first)) => {
+            transfer::store(span, lanes, access.bytes, &wave.rows[first.into()..]);
+            wave.polls = 0;
+        }
+        _ => write(access, span, lanes, &data(access, wave), wave),
+    }
+}
+
+/// The registers that a store or an atomic sends: an atomic's operands one after the other.
+fn data(access: &Access, wave: &Wave) -> Vec<Row> {
+    let rows = |operand: Operand| (0..access.bytes.div_ceil(4)).map(move |word| wave.row(operand.word(word)));
+    match access.effect {
+        Effect::Load { .. } => Vec::new(),
+        Effect::Store(from) => rows(from).collect(),
+        Effect::Atomic(atomic) => rows(atomic.operands[0]).chain(rows(atomic.operands[1])).collect(),
+    }
+}
+
+#[inline(always)]
+fn write(access: &Access, span: &Span, lanes: &Lanes, data: &[Row], wave: &mut Wave) {
+    let changed = match access.effect {
+        Effect::Atomic(atomic) => atomic::execute(&atomic, span, lanes, access.bytes, data, wave),
+        _ => {
+            transfer::store(span, lanes, access.bytes, data);
+            true
+        }
+    };
+    wave.polls = if changed { 0 } else { wave.polls.saturating_add(1) };
+}
+
+#[cold]
+fn zero_results(access: &Access, wave: &mut Wave, mask: u64) {
+    let to = match access.effect {
+        Effect::Load { to, .. } => Some(to),
+        Effect::Store(_) => None,
+        Effect::Atomic(atomic) => atomic.to,
+    };
+    for word in 0..access.bytes.div_ceil(4) {
+        to.into_iter().for_each(|to| wave.write(to.word(word), &Row::ZERO, mask));
+    }
+}
+
+#[inline(always)]
+fn load_scalars(
+    access: &Access,
+    to: u8,
+    wave: &mut Wave,
+    view: &mut View,
+    observer: &mut impl Observer,
+) -> Result<bool, BadAccess> {
+    let (mut bytes, words) = (access.bytes, access.bytes / 4);
+    let lanes = match access.address {
+        Address::Sum { base, index, offset } => {
+            let address = wave.lane_pair(base, 0).wrapping_add(wave.lane_word(index, 0).into());
+            Some(Lanes::single(Space::Global, address.wrapping_add_signed(offset.into()) & !3, 0))
+        }
+        // Of a load that straddles the end of a buffer, the words inside it are read.
+        Address::Buffer { .. } => (1..=words).rev().find_map(|words| {
+            bytes = 4 * words;
+            Addresses::new(&Access { bytes, ..*access }, wave, 1).take_group(bytes)
+        }),
+    };
+    let mut values = [0; 16];
+    if let Some(lanes) = lanes {
+        let range = lanes.range(bytes);
+        if !observer.admits(range.clone()) {
+            return Ok(false);
+        }
+        observer.accessed(access, &lanes);
+        let span =
+            view.span(range.start, bytes.into(), false).ok_or_else(|| bad(access, &lanes, 0, false))?;
+        for (value, offset) in values.iter_mut().zip((0..bytes.into()).step_by(4)) {
+            *value = u32::from_le_bytes(span.read(offset));
+        }
+    }
+    (0..words).zip(values).for_each(|(word, value)| wave.set_word(to.wrapping_add(word), value));
+    Ok(true)
+}
+
+/// The byte that `lane` sees at a generic address.
+pub(super) fn generic_byte(
+    address: u64,
+    wave: &Wave,
+    lane: usize,
+    lds: &[u8],
+    view: &mut View,
+) -> Result<u8, BadAccess> {
+    let (space, address) = resolve(Space::Generic, address);
+    let byte = match space {
+        Space::Shared => lds.get(address as usize).copied(),
+        Space::Private => {
+            (address < wave.stack_bytes.into()).then(|| private::byte(wave, lane, address as usize))
+        }
+        _ => view.span(address, 1, false).map(|span| span.read::<1>(0)[0]),
+    };
+    byte.ok_or(BadAccess { lane, space, address, bytes: 1, writes: false, is_misaligned: false })
+}

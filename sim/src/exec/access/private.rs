@@ -1,0 +1,63 @@
+//! The lanes' stacks. They are interleaved word by word, as on a GPU, so one stack slot is one row.
+
+use wavesim_isa::program::{Access, Effect};
+
+use super::{Lanes, perform};
+use crate::exec::{Row, Wave, lanes_of};
+use crate::memory::Span;
+
+pub(super) fn byte(wave: &Wave, lane: usize, offset: usize) -> u8 {
+    wave.stack.get(offset / 4).map_or(0, |row| row.0[lane].to_le_bytes()[offset % 4])
+}
+
+/// The lanes must be within the stack's limit.
+#[inline(always)]
+pub(super) fn execute(access: &Access, lanes: &Lanes, wave: &mut Wave) {
+    let rows = (lanes.range(access.bytes).end as usize).div_ceil(4);
+    if wave.stack.len() < rows {
+        wave.stack.resize(rows, Row::ZERO);
+    }
+    let is_aligned =
+        lanes.low.0.iter().fold(access.bytes.into(), |bits: u32, low| bits | low).is_multiple_of(4);
+    let slot = |lane: usize, word: u8| lanes.low.0[lane] as usize / 4 + usize::from(word);
+    match access.effect {
+        Effect::Load { to, .. } if is_aligned => {
+            for word in 0..access.bytes / 4 {
+                let mut values = wave.stack[slot(0, word)];
+                if lanes.least != lanes.greatest {
+                    lanes_of(lanes.mask)
+                        .for_each(|lane| values.0[lane] = wave.stack[slot(lane, word)].0[lane]);
+                }
+                wave.write(to.word(word), &values, lanes.mask);
+            }
+        }
+        Effect::Store(from) if is_aligned => {
+            for word in 0..access.bytes / 4 {
+                let values = wave.row(from.word(word));
+                if lanes.least == lanes.greatest && lanes.mask == u64::MAX {
+                    wave.stack[slot(0, word)] = values;
+                } else {
+                    lanes_of(lanes.mask)
+                        .for_each(|lane| wave.stack[slot(lane, word)].0[lane] = values.0[lane]);
+                }
+            }
+        }
+        _ => bytewise(access, lanes, wave),
+    }
+}
+
+/// Anything else works on a copy of each lane's bytes.
+fn bytewise(access: &Access, lanes: &Lanes, wave: &mut Wave) {
+    let (mut copy, mut one) = ([0; 16], lanes.clone());
+    let copy = &mut copy[..access.bytes.into()];
+    for lane in lanes_of(lanes.mask) {
+        let start = lanes.low.0[lane];
+        (one.mask, one.least, one.greatest, one.is_dense) = (1 << lane, start, start, false);
+        copy.iter_mut().zip(start as usize..).for_each(|(value, offset)| *value = byte(wave, lane, offset));
+        perform(access, &Span::exclusive(copy), &one, wave);
+        for (&value, offset) in copy.iter().zip(start as usize..) {
+            let (word, shift) = (&mut wave.stack[offset / 4].0[lane], 8 * (offset % 4));
+            *word = *word & !(0xff << shift) | u32::from(value) << shift;
+        }
+    }
+}

@@ -1,0 +1,225 @@
+//! What generic code needs of the integer and floating-point types.
+
+use std::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Neg, Not, Sub};
+
+use half::f16;
+use rustc_apfloat::{Float as _, FloatConvert, Round, Status, StatusAnd, ieee};
+use wavesim_isa::program::{FloatMode, FloatType, Rounding};
+
+use super::value::Value;
+
+pub(super) trait Int:
+    Value
+    + Ord
+    + Into<i128>
+    + Not<Output = Self>
+    + BitAnd<Output = Self>
+    + BitOr<Output = Self>
+    + BitXor<Output = Self>
+{
+    const BITS: u32;
+    const MIN: Self;
+    const MAX: Self;
+
+    /// The sum, and whether it overflowed.
+    fn sum(self, other: Self) -> (Self, bool);
+    fn difference(self, other: Self) -> (Self, bool);
+    fn product(self, other: Self) -> Self;
+    /// Shifts take their count modulo the width.
+    fn left(self, count: u32) -> Self;
+    fn right(self, count: u32) -> Self;
+
+    #[inline(always)]
+    fn is_negative(self) -> bool {
+        self < Self::from_raw(0)
+    }
+
+    #[inline(always)]
+    fn saturating_from(value: i128) -> Self {
+        Self::from_raw(value.clamp(Self::MIN.into(), Self::MAX.into()) as u64)
+    }
+}
+
+macro_rules! ints {
+    ($($type:ty),*) => {$(
+        impl Int for $type {
+            const BITS: u32 = <$type>::BITS;
+            const MIN: Self = <$type>::MIN;
+            const MAX: Self = <$type>::MAX;
+
+            // The flags are spelled as comparisons, which vectorise; `overflowing_add` does not.
+            #[inline(always)]
+            fn sum(self, other: Self) -> (Self, bool) {
+                let sum = self.wrapping_add(other);
+                (sum, (sum < self) != Int::is_negative(other))
+            }
+
+            #[inline(always)]
+            fn difference(self, other: Self) -> (Self, bool) {
+                let difference = self.wrapping_sub(other);
+                (difference, (difference > self) != Int::is_negative(other))
+            }
+
+            #[inline(always)]
+            fn product(self, other: Self) -> Self {
+                self.wrapping_mul(other)
+            }
+
+            #[inline(always)]
+            fn left(self, count: u32) -> Self {
+                self.wrapping_shl(count)
+            }
+
+            #[inline(always)]
+            fn right(self, count: u32) -> Self {
+                self.wrapping_shr(count)
+            }
+        }
+    )*};
+}
+
+ints!(u16, i16, u32, i32, u64, i64);
+
+pub(crate) trait Float:
+    Value
+    + PartialOrd
+    + Add<Output = Self>
+    + Sub<Output = Self>
+    + Mul<Output = Self>
+    + Div<Output = Self>
+    + Neg<Output = Self>
+{
+    /// The same format in software, for rounding modes that the host does not run in.
+    type Soft: rustc_apfloat::Float + FloatConvert<ieee::Quad> + 'static;
+    /// The integer that its exponent is given in.
+    type Exponent: Value;
+    const FRACTION_BITS: u32;
+    const BIAS: i32;
+    const SIGN: u64 = (2 * Self::BIAS as u64 + 2) << Self::FRACTION_BITS;
+
+    /// Exact.
+    fn widen(self) -> f64;
+    /// Rounded to nearest.
+    fn narrow(value: f64) -> Self;
+    fn fma(self, factor: Self, addend: Self) -> Self;
+    fn from_quad(value: ieee::Quad, round: Round) -> StatusAnd<Self::Soft>;
+
+    /// The biased exponent field.
+    #[inline(always)]
+    fn exponent(self) -> i32 {
+        (self.raw() >> Self::FRACTION_BITS) as i32 & (2 * Self::BIAS + 1)
+    }
+
+    #[inline(always)]
+    fn has_sign(self) -> bool {
+        self.raw() & Self::SIGN != 0
+    }
+
+    #[inline(always)]
+    fn magnitude(self) -> Self {
+        Self::from_raw(self.raw() & !Self::SIGN)
+    }
+
+    #[inline(always)]
+    fn is_zero(self) -> bool {
+        self.magnitude().raw() == 0
+    }
+
+    #[inline(always)]
+    fn is_finite(self) -> bool {
+        self.exponent() != 2 * Self::BIAS + 1
+    }
+
+    #[inline(always)]
+    fn is_nan(self) -> bool {
+        self.partial_cmp(&self).is_none()
+    }
+
+    #[inline(always)]
+    fn is_signalling(self) -> bool {
+        self.is_nan() & (self.quieted().raw() != self.raw())
+    }
+
+    #[inline(always)]
+    fn quieted(self) -> Self {
+        Self::from_raw(self.raw() | 1 << (Self::FRACTION_BITS - 1))
+    }
+
+    fn soft(self) -> Self::Soft {
+        Self::Soft::from_bits(self.raw().into())
+    }
+
+    /// Exact.
+    fn quad(self) -> ieee::Quad {
+        self.soft().convert(&mut false).value
+    }
+
+    /// What `operation` gives when it rounds as `mode` says.
+    fn directed(mode: FloatMode, operation: impl Fn(Round) -> StatusAnd<Self::Soft>) -> Self {
+        let mut result =
+            operation(match Self::FORMAT.map_or(Rounding::Nearest, |format| mode.rounding(format)) {
+                Rounding::Nearest => Round::NearestTiesToEven,
+                Rounding::Up => Round::TowardPositive,
+                Rounding::Down => Round::TowardNegative,
+                Rounding::Zero => Round::TowardZero,
+            });
+        if Self::FORMAT == Some(FloatType::F16)
+            && mode.limits_half_overflow()
+            && result.status.contains(Status::OVERFLOW)
+        {
+            result = operation(Round::TowardZero);
+        }
+        Self::from_raw(result.value.to_bits() as u64)
+    }
+
+    /// `value` rounded as `mode` says.
+    fn rounded(value: ieee::Quad, mode: FloatMode) -> Self {
+        Self::directed(mode, |round| Self::from_quad(value, round))
+    }
+}
+
+macro_rules! floats {
+    ($($type:ty: $soft:ident, $exponent:ty, $fraction:literal, $bias:literal, $narrow:expr, $fma:expr;)*) => {$(
+        impl Float for $type {
+            type Soft = ieee::$soft;
+            type Exponent = $exponent;
+            const FRACTION_BITS: u32 = $fraction;
+            const BIAS: i32 = $bias;
+
+            #[inline(always)]
+            fn widen(self) -> f64 {
+                self.into()
+            }
+
+            #[inline(always)]
+            fn narrow(value: f64) -> Self {
+                $narrow(value)
+            }
+
+            #[inline(always)]
+            fn fma(self, factor: Self, addend: Self) -> Self {
+                $fma(self, factor, addend)
+            }
+
+            fn from_quad(value: ieee::Quad, round: Round) -> StatusAnd<Self::Soft> {
+                value.convert_r(round, &mut false)
+            }
+        }
+    )*};
+}
+
+floats! {
+    f16: Half, i16, 10, 15, narrow_to_half, |a: f16, b: f16, c: f16| narrow_to_half(a.widen() * b.widen() + c.widen());
+    f32: Single, i32, 23, 127, |value| value as f32, f32::mul_add;
+    f64: Double, i32, 52, 1023, f64::from, f64::mul_add;
+}
+
+/// Goes through `f32`, rounding to odd there so that the two steps round as one would.
+fn narrow_to_half(value: f64) -> f16 {
+    let single = value as f32;
+    if f64::from(single) == value || !single.is_finite() {
+        return f16::from_f32(single);
+    }
+    let towards_zero = single.to_bits() - u32::from(f64::from(single).abs() > value.abs());
+    f16::from_f32(f32::from_bits(towards_zero | 1))
+}

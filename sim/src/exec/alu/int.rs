@@ -1,0 +1,83 @@
+//! Integer and bitwise functions.
+
+use wavesim_isa::program::IntOp;
+
+use super::Site;
+use super::format::Int;
+use crate::exec::code::Handler;
+
+pub(super) fn handler<T: Int>(site: Site, op: IntOp) -> Handler {
+    let wide = |value: T| -> i128 { value.into() };
+    match op {
+        IntOp::Move => site.plain(|(a,): (T,)| a),
+        IntOp::Select => site.plain(|(a, b, c): (T, T, bool)| if c { b } else { a }),
+        IntOp::Add => site.plain(|(a, b): (T, T)| a.sum(b).0),
+        IntOp::Sub => site.plain(|(a, b): (T, T)| a.difference(b).0),
+        IntOp::AddOverflow => site.plain(|(a, b): (T, T)| a.sum(b)),
+        IntOp::SubOverflow => site.plain(|(a, b): (T, T)| a.difference(b)),
+        IntOp::AddCarry => site.plain(|(a, b, c): (T, T, bool)| carried(T::sum, a, b, c)),
+        IntOp::SubBorrow => site.plain(|(a, b, c): (T, T, bool)| carried(T::difference, a, b, c)),
+        IntOp::AddSaturate => site.rare(move |(a, b), _| T::saturating_from(wide(a) + wide(b))),
+        IntOp::SubSaturate => site.rare(move |(a, b), _| T::saturating_from(wide(a) - wide(b))),
+        IntOp::Mul => site.plain(|(a, b): (T, T)| a.product(b)),
+        IntOp::MulHigh => {
+            site.plain(move |(a, b)| T::from_raw((wide(a).wrapping_mul(wide(b)) >> T::BITS) as u64))
+        }
+        IntOp::MulAdd => site.plain(|(a, b, c): (T, T, T)| a.product(b).sum(c).0),
+        IntOp::MulAddSaturate => site.rare(move |(a, b, c), _| {
+            T::saturating_from(wide(a).saturating_mul(wide(b)).saturating_add(wide(c)))
+        }),
+        IntOp::Min => site.plain(|(a, b): (T, T)| a.min(b)),
+        IntOp::Max => site.plain(|(a, b): (T, T)| a.max(b)),
+        IntOp::Median => site.plain(|(a, b, c): (T, T, T)| a.min(b).max(a.max(b).min(c))),
+        IntOp::Abs => site.rare(move |(a,), _| T::from_raw(wide(a).abs() as u64)),
+        IntOp::Distance => site.rare(move |(a, b), _| T::from_raw(wide(a).abs_diff(wide(b)) as u64)),
+        IntOp::Not => site.plain(|(a,): (T,)| !a),
+        IntOp::And => site.plain(|(a, b): (T, T)| a & b),
+        IntOp::Or => site.plain(|(a, b): (T, T)| a | b),
+        IntOp::Xor => site.plain(|(a, b): (T, T)| a ^ b),
+        IntOp::AndNot => site.plain(|(a, b): (T, T)| a & !b),
+        IntOp::OrNot => site.plain(|(a, b): (T, T)| a | !b),
+        IntOp::Nand => site.rare(|(a, b): (T, T), _| !(a & b)),
+        IntOp::Nor => site.rare(|(a, b): (T, T), _| !(a | b)),
+        IntOp::Xnor => site.plain(|(a, b): (T, T)| !(a ^ b)),
+        IntOp::Blend => site.plain(|(a, b, c): (T, T, T)| a & b | !a & c),
+        IntOp::Shl => site.plain(|(a, b): (T, u32)| a.left(b)),
+        IntOp::Shr => site.plain(|(a, b): (T, u32)| a.right(b)),
+        IntOp::ShlAdd => site.plain(|(a, b, c): (T, u32, T)| a.left(b).sum(c).0),
+        IntOp::Extract => site.plain(|(a, b, c): (T, u32, u32)| extract(a, b, c)),
+        IntOp::BitMask => site.plain(|(a, b): (u32, u32)| (!T::from_raw(u64::MAX).left(a)).left(b)),
+        IntOp::Reverse => site.rare(|(a,): (T,), _| T::from_raw(a.raw().reverse_bits() >> (64 - T::BITS))),
+        IntOp::CountOnes => site.plain(|(a, b): (T, u32)| a.raw().count_ones().wrapping_add(b)),
+        IntOp::CountLeading => site.plain(|(a,): (T,)| {
+            let bits = if a.is_negative() { !a } else { a }.raw();
+            if bits == 0 { u32::MAX } else { bits.leading_zeros() - (64 - T::BITS) }
+        }),
+        IntOp::CountTrailing => {
+            site.plain(|(a,): (T,)| if a.raw() == 0 { u32::MAX } else { a.raw().trailing_zeros() })
+        }
+        IntOp::FillQuads => {
+            site.rare(|(a,): (T,), _| T::from_raw(used_quads(a).map(|quad| 0xf << (4 * quad)).sum()))
+        }
+        IntOp::GatherQuads => {
+            site.rare(|(a,): (T,), _| T::from_raw(used_quads(a).map(|quad| 1 << quad).sum()))
+        }
+    }
+}
+
+#[inline(always)]
+fn carried<T: Int>(step: impl Fn(T, T) -> (T, bool), a: T, b: T, carry: bool) -> (T, bool) {
+    let (partial, first) = step(a, b);
+    let (result, second) = step(partial, T::from_raw(carry.into()));
+    (result, first != second)
+}
+
+#[inline(always)]
+fn extract<T: Int>(value: T, position: u32, width: u32) -> T {
+    let unused = T::BITS - width.min(T::BITS);
+    if width == 0 { T::from_raw(0) } else { value.right(position).left(unused).right(unused) }
+}
+
+fn used_quads<T: Int>(value: T) -> impl Iterator<Item = u32> {
+    (0..T::BITS / 4).filter(move |quad| value.raw() >> (4 * quad) & 0xf != 0)
+}

@@ -1,0 +1,148 @@
+//! A program made ready to run: each operation bound to its handler, and each branch to its target.
+
+use wavesim_isa::program::{
+    Access, Class, Clock, Condition, Failure, Instruction, Operand, Operation, Program,
+};
+
+use super::print::Print;
+use super::{Wave, alu, cross};
+
+/// What an operation that touches only its own wave's registers does.
+pub(super) type Handler = Box<dyn Fn(&mut Wave) + Send + Sync>;
+
+/// An [`Operation`], resolved.
+pub(crate) enum Action {
+    Compute(Handler),
+    Memory(Box<Access>),
+    Fence {
+        invalidate: bool,
+    },
+    /// The target is a step, or absent if no instruction is there.
+    Branch {
+        condition: Condition,
+        target: Option<u32>,
+    },
+    Jump(Box<Operand>),
+    Barrier,
+    Wait {
+        vector: u8,
+        local: u8,
+    },
+    Idle(u8),
+    Sleep(u32),
+    ReadClock(Clock, u8),
+    Print(Box<Print>),
+    Exit,
+    Fail(Box<Failure>),
+}
+
+pub(crate) struct Step {
+    pub action: Action,
+    /// The index of its instruction.
+    pub instruction: u32,
+    pub class: Class,
+    /// Whether it is the last step of its instruction.
+    pub ends: bool,
+    /// Whether it is the last step of an instruction that works lane by lane.
+    pub counts_lanes: bool,
+}
+
+pub(crate) struct Code {
+    pub steps: Vec<Step>,
+    program: Program,
+    /// For each instruction, the rows that a wave needs from there until it next jumps indirectly.
+    rows: Vec<u16>,
+}
+
+impl Code {
+    pub fn new(mut program: Program) -> Self {
+        let rows = rows_needed(&program);
+        let mut operations = std::mem::take(&mut program.operations).into_iter();
+        let mut steps = Vec::with_capacity(operations.len());
+        for (&Instruction { class, operations: ref range, .. }, instruction) in
+            program.instructions.iter().zip(0..)
+        {
+            for (index, operation) in range.clone().zip(&mut operations) {
+                let (action, ends) = (resolve(&program, operation), index + 1 == range.end);
+                steps.push(Step {
+                    action,
+                    instruction,
+                    class,
+                    ends,
+                    counts_lanes: ends && class.uses_lanes(),
+                });
+            }
+        }
+        Self { steps, program, rows }
+    }
+
+    /// The step that starts the instruction at `address`, and the rows that a wave needs to go there.
+    pub fn enter(&self, address: u64) -> Option<(usize, u16)> {
+        self.program
+            .find(address)
+            .map(|index| (self.program.instructions[index].operations.start, self.rows[index]))
+    }
+
+    pub fn address_of_instruction(&self, instruction: u32) -> u64 {
+        self.program.instructions[instruction as usize].address
+    }
+
+    pub fn address_of_step(&self, step: usize) -> u64 {
+        self.address_of_instruction(self.steps[step].instruction)
+    }
+}
+
+fn resolve(program: &Program, operation: Operation) -> Action {
+    match operation {
+        Operation::Vector(compute) => Action::Compute(alu::handler(compute, alu::Scope::Lanes)),
+        Operation::Scalar(compute) => Action::Compute(alu::handler(compute, alu::Scope::Once)),
+        Operation::CrossLane(operation) => {
+            Action::Compute(Box::new(move |wave| cross::execute(wave, &operation)))
+        }
+        Operation::Memory(access) => Action::Memory(Box::new(access)),
+        Operation::Fence { invalidate } => Action::Fence { invalidate },
+        Operation::Branch { condition, target } => {
+            let target =
+                program.find(target).map(|index| program.instructions[index].operations.start as u32);
+            Action::Branch { condition, target }
+        }
+        Operation::Jump(target) => Action::Jump(Box::new(target)),
+        Operation::Barrier => Action::Barrier,
+        Operation::Wait { vector, local } => Action::Wait { vector, local },
+        Operation::Idle(slots) => Action::Idle(slots),
+        Operation::Sleep(cycles) => Action::Sleep(cycles),
+        Operation::ReadClock(clock, to) => Action::ReadClock(clock, to),
+        Operation::Print { format, arguments, size, result } => {
+            Action::Print(Box::new(Print { format, arguments, size, result }))
+        }
+        Operation::Exit => Action::Exit,
+        Operation::Fail(failure) => Action::Fail(Box::new(failure)),
+    }
+}
+
+/// Cuts the program into stretches that direct control flow cannot leave, and gives each the most rows that
+/// it uses. A wave then holds only the registers of the functions that it enters, whatever its kernel
+/// declares, and no step has to check for them.
+fn rows_needed(program: &Program) -> Vec<u16> {
+    let count = program.instructions.len();
+    // For each instruction, the furthest later one that it is tied to.
+    let mut reach: Vec<usize> = (0..count).collect();
+    for (index, instruction) in program.instructions.iter().enumerate() {
+        let last = &program.operations[instruction.operations.end - 1];
+        let next =
+            (!matches!(last, Operation::Exit | Operation::Jump(_) | Operation::Fail(_))).then_some(index + 1);
+        let target = if let Operation::Branch { target, .. } = last { program.find(*target) } else { None };
+        for other in next.into_iter().chain(target) {
+            let (first, second) = (index.min(other), index.max(other));
+            reach[first] = reach[first].max(second);
+        }
+    }
+    let (mut rows, mut end, mut most) = (Vec::with_capacity(count), 0, 0);
+    for (index, instruction) in program.instructions.iter().enumerate() {
+        (end, most) = (reach[index].max(end), instruction.rows.max(most));
+        if index == end {
+            rows.resize(index + 1, std::mem::take(&mut most));
+        }
+    }
+    rows
+}

@@ -1,0 +1,220 @@
+//! What instructions do.
+//!
+//! [`Core::run`] advances one wave. It knows nothing of time or of other waves: a scheduler decides which
+//! wave runs, and an [`Observer`], chosen at compile time, sees its memory traffic.
+
+/// Compiles a function once for each level of vector instructions, and picks among them at run time.
+macro_rules! vectorised {
+    ($function:item) => {
+        #[multiversion::multiversion(targets(
+            "x86_64+avx512f+avx512vl+avx512bw+avx512dq+avx512cd+avx2+fma+bmi1+bmi2+lzcnt+popcnt",
+            "x86_64+avx2+fma+bmi1+bmi2+lzcnt+popcnt",
+        ))]
+        $function
+    };
+}
+
+mod access;
+mod alu;
+mod code;
+mod cross;
+mod print;
+mod team;
+mod wave;
+
+use std::ops::{AddAssign, Range};
+use std::sync::atomic::{Ordering, fence};
+
+pub(crate) use access::{Lanes, Write};
+pub(crate) use code::{Action, Code};
+pub(crate) use print::print;
+pub(crate) use team::Team;
+pub(crate) use wave::{Row, Status, Wave, lanes_of};
+use wavesim_isa::program::{Access, Clock, Condition, Failure, Space};
+
+use crate::memory::View;
+
+/// Watches a wave's memory traffic, and may hold its writes back.
+pub(crate) trait Observer {
+    /// Whether writes to global memory go to [`postpone`](Self::postpone) instead of taking effect.
+    const POSTPONES: bool = false;
+
+    /// The time, in core cycles.
+    fn cycles(&mut self) -> u64;
+
+    /// Whether a load from these global addresses can run now. If not, the wave stops before it.
+    fn admits(&mut self, _addresses: Range<u64>) -> bool {
+        true
+    }
+
+    /// Sees the lanes of an access that fall in one space.
+    fn accessed(&mut self, _access: &Access, _lanes: &Lanes) {}
+
+    /// Takes a write, to apply later.
+    fn postpone(&mut self, _write: Write) {}
+
+    /// Sees a request to empty the vector L1 cache.
+    fn invalidated(&mut self) {}
+}
+
+/// Why a wave stopped running.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Stop {
+    /// It used its budget of instructions.
+    Budget,
+    Barrier,
+    Exit,
+    /// It asked to sleep for so many cycles.
+    Sleep(u32),
+    /// It seems to be waiting for another wave.
+    Polling,
+    /// The step just before its `pc` is for [`print`] to carry out.
+    Print,
+    /// The observer did not admit the load at its `pc`.
+    Refused,
+}
+
+/// Why a wave cannot go on. Its `pc` is left at the step that failed.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Fault {
+    Access(BadAccess),
+    Instruction(Failure),
+    /// A jump to where no instruction is, with the address if it was computed.
+    Jump(Option<u64>),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct BadAccess {
+    pub lane: usize,
+    pub space: Space,
+    pub address: u64,
+    pub bytes: u8,
+    pub writes: bool,
+    pub is_misaligned: bool,
+}
+
+impl From<BadAccess> for Fault {
+    fn from(access: BadAccess) -> Self {
+        Self::Access(access)
+    }
+}
+
+/// Instructions executed.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Counts {
+    pub instructions: u64,
+    pub vector_instructions: u64,
+    pub lanes: u64,
+}
+
+impl AddAssign for Counts {
+    fn add_assign(&mut self, other: Self) {
+        self.instructions += other.instructions;
+        self.vector_instructions += other.vector_instructions;
+        self.lanes += other.lanes;
+    }
+}
+
+/// What one host thread needs to run the waves of a launch.
+pub(crate) struct Core<'a> {
+    pub code: &'a Code,
+    pub view: View<'a>,
+    pub counts: Counts,
+    pub clock_mhz: u32,
+}
+
+impl Core<'_> {
+    /// Runs `wave` for at most `budget` instructions, which must not be zero.
+    #[inline]
+    pub fn run(
+        &mut self,
+        wave: &mut Wave,
+        lds: &mut [u8],
+        observer: &mut impl Observer,
+        budget: u64,
+    ) -> Result<Stop, Fault> {
+        interpret(self, wave, lds, observer, budget)
+    }
+}
+
+/// After this many fruitless looks at memory, a wave gives way to others.
+const PATIENCE: u32 = 4;
+
+vectorised! {
+    fn interpret<O: Observer>(
+        core: &mut Core,
+        wave: &mut Wave,
+        lds: &mut [u8],
+        observer: &mut O,
+        budget: u64,
+    ) -> Result<Stop, Fault> {
+        let (code, mut pc, mut counts) = (core.code, wave.pc, Counts::default());
+        let (mut stop, mut limit) = (Stop::Budget, budget);
+        let result = loop {
+            let (step, mut next) = (&code.steps[pc], pc + 1);
+            let mut pause = |reason| (stop, limit) = (reason, counts.instructions + 1);
+            match &step.action {
+                Action::Compute(handler) => handler(wave),
+                Action::Wait { .. } | Action::Idle(_) => {}
+                Action::Branch { condition, target } => {
+                    let is_taken = match *condition {
+                        Condition::Always => true,
+                        Condition::Word(register, set) => (wave.word(register) != 0) == set,
+                        Condition::Pair(register, set) => (wave.pair(register) != 0) == set,
+                    };
+                    if is_taken {
+                        let Some(target) = target else { break Err(Fault::Jump(None)) };
+                        next = *target as usize;
+                    }
+                }
+                Action::Memory(operation) => {
+                    wave.pc = pc;
+                    match access::execute(operation, wave, lds, &mut core.view, observer) {
+                        Ok(true) if wave.polls > PATIENCE => pause(Stop::Polling),
+                        Ok(true) => {}
+                        Ok(false) => break Ok(Stop::Refused),
+                        Err(access) => break Err(access.into()),
+                    }
+                }
+                Action::Jump(target) => {
+                    let address = wave.lane_pair(**target, 0);
+                    let Some((step, rows)) = code.enter(address) else { break Err(Fault::Jump(Some(address))) };
+                    wave.reserve(rows);
+                    next = step;
+                }
+                Action::Fence { invalidate } => {
+                    fence(Ordering::SeqCst);
+                    if *invalidate {
+                        observer.invalidated();
+                    }
+                }
+                Action::ReadClock(Clock::Cycles, to) => wave.set_pair(*to, observer.cycles()),
+                Action::ReadClock(Clock::Ticks(nanoseconds), to) => {
+                    let ticks = observer.cycles() * 1000 / (u64::from(core.clock_mhz) * u64::from(*nanoseconds));
+                    wave.set_pair(*to, ticks);
+                }
+                Action::Barrier => {
+                    wave.status = Status::AtBarrier;
+                    pause(Stop::Barrier);
+                }
+                Action::Exit => {
+                    wave.status = Status::Exited;
+                    pause(Stop::Exit);
+                }
+                Action::Sleep(cycles) => pause(Stop::Sleep(*cycles)),
+                Action::Print(_) => pause(Stop::Print),
+                Action::Fail(failure) => break Err(Fault::Instruction(**failure)),
+            }
+            pc = next;
+            counts.instructions += u64::from(step.ends);
+            counts.vector_instructions += u64::from(step.counts_lanes);
+            counts.lanes += u64::from(step.counts_lanes) * u64::from(wave.mask().count_ones());
+            if counts.instructions == limit {
+                break Ok(stop);
+            }
+        };
+        wave.pc = pc;
+        core.counts += counts;
+        result
+    }
+}

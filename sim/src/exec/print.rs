@@ -1,0 +1,166 @@
+//! Device `printf`.
+
+use fish_printf::{Arg, printf_c_locale};
+use wavesim_isa::program::Operand;
+
+use super::{Action, BadAccess, Core, Wave, access, lanes_of};
+
+/// Longer strings and wider fields are cut to this.
+const LONGEST: usize = 1 << 20;
+
+pub(crate) struct Print {
+    pub format: Operand,
+    pub arguments: Operand,
+    pub size: Operand,
+    pub result: u16,
+}
+
+/// Carries out the step that stopped `wave` with [`Stop::Print`](super::Stop::Print), and gives its text.
+pub(crate) fn print(core: &mut Core, wave: &mut Wave, lds: &[u8]) -> Result<Vec<u8>, BadAccess> {
+    let mut text = Vec::new();
+    let Action::Print(print) = &core.code.steps[wave.pc - 1].action else { return Ok(text) };
+    for lane in lanes_of(wave.mask()) {
+        let (format, start) = (wave.lane_pair(print.format, lane), wave.lane_pair(print.arguments, lane));
+        let (size, before) = (wave.lane_word(print.size, lane).into(), text.len());
+        let read = |address| access::generic_byte(address, wave, lane, lds, &mut core.view);
+        if let Err(fault) = (Formatter { read, start, size, used: 0, text: &mut text }).format(format) {
+            wave.pc -= 1;
+            return Err(fault);
+        }
+        wave.rows[usize::from(print.result)].0[lane] = (text.len() - before) as u32;
+    }
+    Ok(text)
+}
+
+struct Formatter<'a, Read> {
+    read: Read,
+    /// The arguments: where they are, their size, and how much of them has been used.
+    start: u64,
+    size: u64,
+    used: u64,
+    text: &'a mut Vec<u8>,
+}
+
+/// The part of a conversion before its letter.
+struct Field {
+    flags: String,
+    width: usize,
+    precision: Option<usize>,
+    /// The width of an integer argument.
+    bits: u8,
+}
+
+impl<Read: FnMut(u64) -> Result<u8, BadAccess>> Formatter<'_, Read> {
+    fn string(&mut self, address: u64, most: usize) -> Result<Vec<u8>, BadAccess> {
+        let bytes = (0..most as u64).map(|offset| (self.read)(address.wrapping_add(offset)));
+        bytes.take_while(|byte| !matches!(byte, Ok(0))).collect()
+    }
+
+    /// The next argument, or zero if they have run out.
+    fn argument(&mut self, bytes: u64) -> Result<u64, BadAccess> {
+        let first = self.used.next_multiple_of(bytes);
+        self.used = first + bytes;
+        let mut present = (first..self.used.min(self.size)).rev();
+        present.try_fold(0, |value, offset| {
+            Ok(value << 8 | u64::from((self.read)(self.start.wrapping_add(offset))?))
+        })
+    }
+
+    fn format(mut self, address: u64) -> Result<(), BadAccess> {
+        let format = self.string(address, LONGEST)?;
+        let mut rest = &format[..];
+        while let Some(percent) = rest.iter().position(|&byte| byte == b'%') {
+            self.text.extend(&rest[..percent]);
+            let conversion = &rest[percent..];
+            rest = &conversion[1..];
+            let field = self.field(&mut rest)?;
+            if !self.convert(&field, rest.split_off_first().copied().unwrap_or(0))? {
+                self.text.extend(&conversion[..conversion.len() - rest.len()]);
+            }
+        }
+        self.text.extend(rest);
+        Ok(())
+    }
+
+    fn field(&mut self, rest: &mut &[u8]) -> Result<Field, BadAccess> {
+        let mut flags = take(rest, b"-+ #0'").replace('\'', "");
+        let width = self.number(rest)?;
+        flags.extend((width < 0).then_some('-'));
+        let precision = if take(rest, b".").is_empty() { -1 } else { self.number(rest)? };
+        let bits = match &take(rest, b"hlLqjzt")[..] {
+            "hh" => 8,
+            "h" => 16,
+            "" => 32,
+            _ => 64,
+        };
+        let [width, precision] =
+            [width.abs(), precision].map(|it| usize::try_from(it).ok().map(|it| it.min(LONGEST)));
+        Ok(Field { flags, width: width.unwrap_or(0), precision, bits })
+    }
+
+    fn number(&mut self, rest: &mut &[u8]) -> Result<i64, BadAccess> {
+        if take(rest, b"*").is_empty() {
+            return Ok(take(rest, b"0123456789").parse::<u32>().unwrap_or(0).into());
+        }
+        Ok((self.argument(4)? as i32).into())
+    }
+
+    /// Says whether `letter` is a conversion.
+    fn convert(&mut self, field: &Field, letter: u8) -> Result<bool, BadAccess> {
+        let (integer_bytes, unused) = (if field.bits == 64 { 8 } else { 4 }, 64 - field.bits);
+        match letter {
+            b'%' => self.text.push(b'%'),
+            b'd' | b'i' => {
+                let value = (self.argument(integer_bytes)? << unused) as i64 >> unused;
+                self.numeric(field, letter, Arg::SInt(value, 64));
+            }
+            b'u' | b'o' | b'x' | b'X' => {
+                let value = self.argument(integer_bytes)? << unused >> unused;
+                self.numeric(field, letter, Arg::UInt(value));
+            }
+            b'f' | b'F' | b'e' | b'E' | b'g' | b'G' | b'a' | b'A' => {
+                let value = f64::from_bits(self.argument(8)?);
+                self.numeric(field, letter, Arg::Float(value));
+            }
+            b'c' => {
+                let byte = self.argument(4)? as u8;
+                self.pad(field, &[byte]);
+            }
+            b's' => {
+                let text = match self.argument(8)? {
+                    0 => b"(null)".to_vec(),
+                    address => self.string(address, field.precision.unwrap_or(LONGEST))?,
+                };
+                self.pad(field, &text);
+            }
+            b'p' => match self.argument(8)? {
+                0 => self.pad(field, b"(nil)"),
+                address => self.pad(field, format!("{address:#x}").as_bytes()),
+            },
+            _ => return Ok(false),
+        }
+        Ok(true)
+    }
+
+    fn numeric(&mut self, field: &Field, letter: u8, value: Arg) {
+        let width = if field.width == 0 { String::new() } else { field.width.to_string() };
+        let precision = field.precision.map_or(String::new(), |digits| format!(".{digits}"));
+        let conversion = format!("%{}{width}{precision}{}", field.flags, char::from(letter));
+        let mut text = String::new();
+        let printed = printf_c_locale(&mut text, &conversion[..], &mut [value]);
+        self.text.extend(if printed.is_ok() { text } else { conversion }.bytes());
+    }
+
+    fn pad(&mut self, field: &Field, text: &[u8]) {
+        let spaces = vec![b' '; field.width.saturating_sub(text.len())];
+        let parts = if field.flags.contains('-') { [text, &spaces] } else { [&spaces, text] };
+        self.text.extend(parts.concat());
+    }
+}
+
+/// Removes the leading bytes that are among `wanted`.
+fn take(rest: &mut &[u8], wanted: &[u8]) -> String {
+    let (taken, after) = rest.split_at(rest.iter().take_while(|byte| wanted.contains(byte)).count());
+    *rest = after;
+    taken.iter().map(|&byte| char::from(byte)).collect()
+}

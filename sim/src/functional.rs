@@ -1,0 +1,139 @@
+//! The scheduler of functional mode: teams run on all host threads, in no fixed order.
+//!
+//! A team that does not finish in its slice waits in a queue while others start, up to as many as the GPU
+//! would hold. So every resident team makes progress, and one may spin on another.
+
+use std::collections::VecDeque;
+use std::time::Instant;
+
+use parking_lot::Mutex;
+
+use crate::Outcome;
+use crate::check::{self, Watchdog};
+use crate::device::Workers;
+use crate::exec::{self, Core, Counts, Observer, Status, Stop, Team};
+use crate::launch::Plan;
+
+/// The instructions that a wave runs before the next of its team has a turn.
+const WAVE_SLICE: u64 = 2_000;
+
+/// The instructions that a team runs before another has a turn.
+const TEAM_SLICE: u64 = 400_000;
+
+/// With no simulated time, the clock follows the host's.
+struct HostClock {
+    epoch: Instant,
+    clock_mhz: u32,
+}
+
+impl Observer for HostClock {
+    fn cycles(&mut self) -> u64 {
+        (self.epoch.elapsed().as_nanos() * u128::from(self.clock_mhz) / 1000) as u64
+    }
+}
+
+struct Schedule {
+    started: u64,
+    finished: u64,
+    waiting: VecDeque<Team>,
+    counts: Counts,
+    outcome: Outcome<()>,
+}
+
+pub(crate) fn run(plan: &Plan, workers: &Workers, epoch: Instant) -> Outcome<Counts> {
+    let mut schedule = Mutex::new(Schedule {
+        started: 0,
+        finished: 0,
+        waiting: VecDeque::new(),
+        counts: Counts::default(),
+        outcome: Ok(()),
+    });
+    let mut watchdog = Watchdog::new();
+    loop {
+        // Threads meet now and then, so that the watchdog sees all teams at rest.
+        let deadline = watchdog.next_look();
+        let work = || work(plan, &schedule, HostClock { epoch, clock_mhz: plan.gpu.clock_mhz }, deadline);
+        match (plan.teams > 1).then(|| workers.pool()).flatten() {
+            Some(pool) => drop(pool.broadcast(|_| work())),
+            None => work(),
+        }
+        let Schedule { finished, waiting, counts, outcome, .. } = schedule.get_mut();
+        std::mem::replace(outcome, Ok(()))?;
+        if *finished == plan.teams {
+            return Ok(*counts);
+        }
+        check::within_limit(plan, counts.instructions, waiting.iter())?;
+        watchdog.look(plan, *finished, waiting.iter())?;
+    }
+}
+
+fn work(plan: &Plan, schedule: &Mutex<Schedule>, mut clock: HostClock, deadline: Instant) {
+    let mut core = plan.core();
+    let limit = plan.options.max_instructions.unwrap_or(u64::MAX);
+    let mut shared = schedule.lock();
+    while shared.outcome.is_ok() && shared.counts.instructions <= limit {
+        let (index, budget) =
+            (shared.started, TEAM_SLICE.min((limit - shared.counts.instructions).saturating_add(1)));
+        let has_room = index < plan.teams && index - shared.finished < plan.resident_teams();
+        let resumed = if has_room { None } else { shared.waiting.pop_front() };
+        if resumed.is_none() && !has_room {
+            return;
+        }
+        shared.started += u64::from(has_room);
+        drop(shared);
+
+        let mut team =
+            resumed.unwrap_or_else(|| Team::new(plan, index, (index % plan.resident_teams()) as u32));
+        let outcome = run_slice(plan, &mut core, &mut team, &mut clock, budget);
+        let (index, is_late) = (team.index, Instant::now() >= deadline);
+        let unfinished = team.has(Status::Running).then_some(team);
+
+        shared = schedule.lock();
+        shared.counts += std::mem::take(&mut core.counts);
+        match unfinished {
+            Some(team) => shared.waiting.push_back(team),
+            None => shared.finished += 1,
+        }
+        // Of several faults, the one in the first team is reported, as it would be on one thread.
+        if outcome.is_err() && shared.outcome.as_ref().err().is_none_or(|first| first.team > Some(index)) {
+            shared.outcome = outcome;
+        }
+        if is_late {
+            return;
+        }
+    }
+}
+
+/// Runs a team's waves in turn until it ends, uses its budget, or only waits for other teams.
+fn run_slice(
+    plan: &Plan,
+    core: &mut Core,
+    team: &mut Team,
+    clock: &mut HostClock,
+    budget: u64,
+) -> Outcome<()> {
+    loop {
+        let mut progressed = false;
+        for (number, wave) in
+            team.waves.iter_mut().enumerate().filter(|(_, wave)| wave.status == Status::Running)
+        {
+            let fail = |wave: &_, fault| check::explain(plan, team.index, number, wave, fault);
+            wave.polls = 0;
+            match core
+                .run(wave, &mut team.lds, clock, WAVE_SLICE.min(budget))
+                .map_err(|fault| fail(wave, fault))?
+            {
+                Stop::Polling | Stop::Sleep(_) => continue,
+                Stop::Print => {
+                    (plan.console)(&exec::print(core, wave, &team.lds).map_err(|it| fail(wave, it.into()))?)
+                }
+                Stop::Budget | Stop::Barrier | Stop::Exit | Stop::Refused => {}
+            }
+            progressed = true;
+        }
+        team.open_barrier();
+        if !progressed || core.counts.instructions >= budget {
+            return Ok(());
+        }
+    }
+}

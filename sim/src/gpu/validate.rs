@@ -1,0 +1,80 @@
+//! Refuses figures that no GPU could have, or that would exhaust the host.
+
+use wavesim_isa::cdna::Target;
+
+use super::{Gpu, GpuError};
+
+/// The range of each figure, by the end of its key. The first match applies.
+const RANGES: &[(&str, i64, i64)] = &[
+    ("launch_ns", 0, 1 << 30),
+    ("turnover", 0, 1 << 20),
+    ("miss_latency", 0, 1 << 20),
+    ("compute_units", 1, 4096),
+    ("chiplets", 1, 64),
+    ("simds", 1, 16),
+    ("waves_per_simd", 1, 64),
+    ("banks", 1, 128),
+    ("ways", 1, 1024),
+    ("entries", 1, 4096),
+    ("line_bytes", 16, 1024),
+    ("sector_bytes", 16, 1024),
+    ("l2.size_kib", 1, 1 << 20),
+    ("size_kib", 1, 1 << 14),
+    ("size_mib", 1, 4096),
+    ("size_gib", 1, 4000),
+    ("", 1, 1 << 20),
+];
+
+impl Gpu {
+    /// Checks that the figures describe a GPU that can be simulated.
+    pub fn validate(&self) -> Result<(), GpuError> {
+        let require = |holds: bool, message: String| if holds { Ok(()) } else { Err(GpuError(message)) };
+        let targets = Target::ALL.map(Target::name).join(" or ");
+        require(
+            Target::named(&self.target).is_some(),
+            format!("`target` is {}, but must be {targets}", self.target),
+        )?;
+        for (key, value) in
+            self.values().into_iter().filter_map(|(key, value)| Some((key, value.as_integer()?)))
+        {
+            for &(_, least, most) in RANGES.iter().filter(|(end, ..)| key.ends_with(end)).take(1) {
+                require(
+                    (least..=most).contains(&value),
+                    format!("`{key}` is {value}, but must be {least} to {most}"),
+                )?;
+            }
+            let is_size = key.ends_with("_bytes") || key.ends_with("page_kib") || key.ends_with("banks");
+            require(
+                !is_size || value.count_ones() == 1,
+                format!("`{key}` is {value}, but must be a power of two"),
+            )?;
+        }
+
+        let (l1, scalar, l2) = (&self.l1, &self.scalar_cache, &self.l2);
+        let (outer_key, outer_latency) = match &self.infinity_cache {
+            Some(cache) => ("`infinity_cache.latency`", cache.latency),
+            None => ("`l2.latency`", l2.latency),
+        };
+        let orders = [
+            ("`chiplets`", self.chiplets, "`compute_units`", self.compute_units),
+            ("one set of L1", l1.line_bytes * l1.ways, "`l1.size_kib`", l1.size_kib << 10),
+            (
+                "one set of the scalar cache",
+                scalar.line_bytes * scalar.ways,
+                "`scalar_cache.size_kib`",
+                scalar.size_kib << 10,
+            ),
+            ("one set of L2", l2.line_bytes * l2.ways, "`l2.size_kib`", l2.size_kib << 10),
+            ("`l1.line_bytes`", l1.line_bytes, "`l2.line_bytes`", l2.line_bytes),
+            ("`scalar_cache.line_bytes`", scalar.line_bytes, "`l2.line_bytes`", l2.line_bytes),
+            ("`l2.sector_bytes`", l2.sector_bytes, "`l2.line_bytes`", l2.line_bytes),
+            ("a quarter of `l2.line_bytes`", l2.line_bytes / 4, "`l2.sector_bytes`", l2.sector_bytes),
+            ("`l2.line_bytes`", l2.line_bytes, "`l2.interleave_bytes`", l2.interleave_bytes),
+            ("`l2.latency`", l2.latency, outer_key, outer_latency),
+            (outer_key, outer_latency, "`hbm.latency`", self.hbm.latency),
+        ];
+        orders.into_iter().try_for_each(|(lesser, small, greater, large)| {
+            require(small <= large, format!("{greater} ({large}) is less than {lesser} ({small})"))
+        })
+    }
+}

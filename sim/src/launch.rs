@@ -1,0 +1,200 @@
+//! What a launch asks for, and the plan that the schedulers work from once it has been checked.
+
+use wavesim_isa::cdna::{ArgumentBlock, Dispatch};
+use wavesim_isa::program::{Entry, LANES};
+use wavesim_report::{Finding, FindingKind, Occupancy};
+
+use crate::exec::{Code, Core, Counts};
+use crate::memory::{Memory, View};
+use crate::occupancy::{self, Demand};
+use crate::{Console, Gpu, Kernel, Options, Outcome};
+
+/// The most threads that a team has on any GPU.
+const MOST_THREADS: u64 = 1024;
+
+/// The largest stack of a lane, as on CDNA.
+const MOST_STACK_BYTES: u32 = (128 << 10) - 16;
+
+/// The stack of a lane whose kernel cannot know its need, if the launch does not ask for more.
+const DYNAMIC_STACK_BYTES: u32 = 16 << 10;
+
+/// The shape of a launch. Teams at the far edges are cut short where they do not divide the grid.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Geometry {
+    /// The threads of the grid along x, y and z.
+    pub grid: [u32; 3],
+    /// The threads of a team along each.
+    pub team: [u32; 3],
+}
+
+impl Geometry {
+    /// `teams` teams of `threads` threads, along x.
+    pub fn linear(teams: u32, threads: u32) -> Self {
+        Self { grid: [teams.saturating_mul(threads), 1, 1], team: [threads, 1, 1] }
+    }
+
+    fn teams_along(&self) -> [u64; 3] {
+        std::array::from_fn(|axis| self.grid[axis].div_ceil(self.team[axis]).into())
+    }
+
+    /// The position and the shape of a team.
+    pub(crate) fn team(&self, index: u64) -> ([u32; 3], [u32; 3]) {
+        let [across, down, _] = self.teams_along();
+        let position = [index % across, index / across % down, index / across / down].map(|it| it as u32);
+        (
+            position,
+            std::array::from_fn(|axis| {
+                self.team[axis].min(self.grid[axis] - position[axis] * self.team[axis])
+            }),
+        )
+    }
+}
+
+/// A request to run a kernel.
+#[derive(Clone, Copy, Debug)]
+pub struct Launch<'a> {
+    /// Its shape.
+    pub geometry: Geometry,
+    /// Its arguments. Hidden arguments that these stop short of are filled in.
+    pub arguments: &'a [u8],
+    /// The LDS of a team, if more than the kernel declares.
+    pub lds_bytes: u32,
+    /// The stack of a lane, if more than the kernel declares.
+    pub stack_bytes: u32,
+}
+
+impl<'a> Launch<'a> {
+    /// A launch with the LDS and the stack that its kernel declares.
+    pub fn new(geometry: Geometry, arguments: &'a [u8]) -> Self {
+        Self { geometry, arguments, lds_bytes: 0, stack_bytes: 0 }
+    }
+}
+
+/// A launch that fits its GPU.
+pub(crate) struct Plan<'a> {
+    pub gpu: &'a Gpu,
+    pub memory: &'a Memory,
+    pub options: &'a Options,
+    pub console: &'a Console,
+    pub kernel: &'a Kernel,
+    pub code: &'a Code,
+    pub geometry: Geometry,
+    pub teams: u64,
+    pub threads_per_team: u32,
+    pub teams_per_cu: u32,
+    pub occupancy: Occupancy,
+    pub entry: Entry,
+    pub first_step: usize,
+    pub rows: u16,
+    /// As allocated, so rounded up.
+    pub lds_bytes: u32,
+    pub stack_bytes: u32,
+    /// What the kernel's pointers to its arguments lead to.
+    pub block: Vec<u8>,
+    pub block_address: u64,
+}
+
+/// The parts of a device that a launch uses.
+pub(crate) struct Setting<'a> {
+    pub gpu: &'a Gpu,
+    pub memory: &'a Memory,
+    pub options: &'a Options,
+    pub console: &'a Console,
+    pub block_address: u64,
+}
+
+impl<'a> Plan<'a> {
+    pub fn new(setting: Setting<'a>, kernel: &'a Kernel, launch: &Launch) -> Outcome<Self> {
+        let Setting { gpu, memory, options, console, block_address } = setting;
+        let (geometry, info) = (launch.geometry, kernel.info());
+        let refuse = |message: String| kernel.place(Finding::new(FindingKind::InvalidLaunch, message));
+        let threads = geometry.team.iter().fold(1u64, |threads, &along| threads.saturating_mul(along.into()));
+        if !(1..=MOST_THREADS).contains(&threads) {
+            return Err(refuse(format!("a team has {threads} threads, but must have 1 to {MOST_THREADS}")));
+        }
+        let teams = geometry.teams_along().into_iter().try_fold(1, u64::checked_mul);
+        let teams = teams.ok_or_else(|| refuse("the grid has more than 2^64 teams".into()))?;
+
+        let descriptor = &info.descriptor;
+        let lds_bytes = launch.lds_bytes.max(descriptor.lds_bytes);
+        if lds_bytes > gpu.lds_bytes() {
+            return Err(refuse(format!(
+                "a team needs {lds_bytes} bytes of LDS, but {} has {}",
+                gpu.name,
+                gpu.lds_bytes()
+            )));
+        }
+        let dynamic = if descriptor.has_dynamic_stack() { DYNAMIC_STACK_BYTES } else { 0 };
+        let stack_bytes = launch.stack_bytes.max(descriptor.stack_bytes).max(dynamic);
+        if stack_bytes > MOST_STACK_BYTES {
+            return Err(refuse(format!(
+                "a lane needs {stack_bytes} bytes of stack, but may have {MOST_STACK_BYTES}"
+            )));
+        }
+        let demand = Demand {
+            teams,
+            waves: threads.div_ceil(LANES as u64) as u32,
+            vector_registers: descriptor.vector_registers(),
+            scalar_registers: descriptor.scalar_registers(),
+            lds_bytes,
+            stack_bytes,
+        };
+        let (teams_per_cu, occupancy) = occupancy::fit(gpu, &demand).map_err(refuse)?;
+
+        let (code, entry) = (kernel.code(), kernel.entry());
+        let no_code = || {
+            kernel.place(Finding::new(
+                FindingKind::InvalidCodeObject,
+                "the kernel starts where no instruction is",
+            ))
+        };
+        let (first_step, rows) = code.enter(entry.address).ok_or_else(no_code)?;
+        let dispatch = Dispatch { grid: geometry.grid, team: geometry.team, lds_bytes, stack_bytes };
+        let block = ArgumentBlock::build(
+            block_address,
+            &dispatch,
+            &info.complete_arguments(launch.arguments, &dispatch),
+        );
+        Ok(Self {
+            gpu,
+            memory,
+            options,
+            console,
+            kernel,
+            code,
+            geometry,
+            teams,
+            threads_per_team: threads as u32,
+            teams_per_cu,
+            occupancy,
+            rows: rows.max(entry.rows),
+            entry,
+            first_step,
+            lds_bytes: lds_bytes.next_multiple_of(gpu.lds.granule_bytes),
+            // A wave's stack comes in units of 1 KiB.
+            stack_bytes: stack_bytes.next_multiple_of(16),
+            block,
+            block_address,
+        })
+    }
+
+    pub fn block_word(&self, offset: u32) -> u32 {
+        let bytes = self.block.get(offset as usize..).and_then(|rest| rest.first_chunk());
+        bytes.map_or(0, |bytes| u32::from_le_bytes(*bytes))
+    }
+
+    /// How many teams the whole GPU holds at once.
+    pub fn resident_teams(&self) -> u64 {
+        u64::from(self.teams_per_cu) * u64::from(self.gpu.compute_units)
+    }
+
+    /// What a host thread needs to run this launch's waves.
+    pub fn core(&self) -> Core<'a> {
+        Core {
+            code: self.code,
+            view: View::new(self.memory),
+            counts: Counts::default(),
+            clock_mhz: self.gpu.clock_mhz,
+        }
+    }
+}

@@ -1,0 +1,48 @@
+//! Zeroed pages from the operating system.
+
+use std::ptr;
+
+pub(super) struct Mapping {
+    start: *mut u8,
+    size: usize,
+}
+
+// SAFETY: the pages belong to no thread, and are reached only through raw pointers.
+unsafe impl Send for Mapping {}
+// SAFETY: as above.
+unsafe impl Sync for Mapping {}
+
+impl Mapping {
+    /// Maps `size` bytes, at `wanted` if that is free and anywhere if not.
+    pub fn new(size: u64, wanted: Option<u64>) -> Option<Self> {
+        let size = usize::try_from(size).ok()?;
+        let hint = wanted.map_or(ptr::null_mut(), |address| address as *mut libc::c_void);
+        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
+        // SAFETY: without `MAP_FIXED` the address is only a hint, so no existing mapping is disturbed.
+        let start = unsafe { libc::mmap(hint, size, libc::PROT_READ | libc::PROT_WRITE, flags, -1, 0) };
+        if start == libc::MAP_FAILED {
+            return None;
+        }
+        // Huge pages speed up large arrays. Far larger ones are often used sparsely, and would swell.
+        if (4 << 20..=256 << 20).contains(&size) {
+            // SAFETY: advice on our own mapping changes no contents.
+            unsafe { libc::madvise(start, size, libc::MADV_HUGEPAGE) };
+        }
+        Some(Self { start: start.cast(), size })
+    }
+
+    pub fn start(&self) -> *mut u8 {
+        self.start
+    }
+
+    pub fn size(&self) -> u64 {
+        self.size as u64
+    }
+}
+
+impl Drop for Mapping {
+    fn drop(&mut self) {
+        // SAFETY: this is our mapping, and every span into it borrows something that keeps it alive.
+        unsafe { libc::munmap(self.start.cast(), self.size) };
+    }
+}

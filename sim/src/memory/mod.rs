@@ -1,0 +1,368 @@
+//! The address space that kernels see.
+//!
+//! Device memory has addresses of its own, which repeat from run to run so that cache behaviour does. Every
+//! access goes through a [`View`], which hands out a [`Span`] only for bytes that the device may touch, so a
+//! kernel cannot crash the host. Memory is mapped lazily: what is never touched costs nothing.
+#![expect(unsafe_code, reason = "owns the mappings behind device memory")]
+
+mod host;
+mod mapping;
+mod span;
+mod view;
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+use mapping::Mapping;
+use parking_lot::RwLock;
+pub(crate) use span::Span;
+pub(crate) use view::View;
+use view::Window;
+
+/// The most devices that one address space serves.
+pub const MOST_DEVICES: u32 = 16;
+
+/// Allocations are reachable to the end of their last page, as on a GPU.
+pub const PAGE: u64 = 4096;
+
+/// Allocations start at a multiple of this, and at least this much is left unmapped after each.
+const SPACING: u64 = 64 << 10;
+
+/// Each owner allocates from a range of this size. All lie below where Linux puts programs and their heaps.
+const ARENA: u64 = 4 << 40;
+
+/// Whose memory an allocation is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Owner {
+    /// Host memory that every device can reach.
+    Host,
+    /// The memory of this device.
+    Device(u32),
+}
+
+impl Owner {
+    fn arena(self) -> Range<u64> {
+        let index = match self {
+            Self::Host => 3,
+            Self::Device(device) => 4 + u64::from(device),
+        };
+        index * ARENA..(index + 1) * ARENA
+    }
+}
+
+/// What an allocation holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    /// What the program asked for.
+    Data,
+    /// A code object, with its global variables.
+    Module,
+    /// The arguments of a launch.
+    Arguments,
+}
+
+/// A request for memory.
+#[derive(Clone, Copy, Debug)]
+pub struct Request {
+    /// How many bytes.
+    pub size: u64,
+    /// Whose they are.
+    pub owner: Owner,
+    /// What for.
+    pub purpose: Purpose,
+    /// Whether the host can use the addresses as pointers.
+    pub host_visible: bool,
+    /// The most bytes that the owner may hold in all.
+    pub capacity: u64,
+}
+
+/// A live allocation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Allocation {
+    /// Its first address.
+    pub base: u64,
+    /// The bytes that were asked for.
+    pub size: u64,
+    /// Whose it is.
+    pub owner: Owner,
+    /// What it holds.
+    pub purpose: Purpose,
+    /// Whether the host can use its addresses as pointers.
+    pub host_visible: bool,
+}
+
+/// Why memory cannot be allocated, freed or copied.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum MemoryError {
+    /// The owner's capacity, or the host's address space, is used up.
+    #[error("out of memory: {size} bytes were asked for, with {used} of {capacity} in use")]
+    #[expect(missing_docs, reason = "the message names them")]
+    Exhausted { size: u64, used: u64, capacity: u64 },
+    /// The bytes are not within one allocation.
+    #[error("the {size} bytes at {address:#x} are not in one allocation")]
+    #[expect(missing_docs, reason = "the message names them")]
+    Unmapped { address: u64, size: u64 },
+    /// No allocation starts here.
+    #[error("no allocation starts at {0:#x}")]
+    NotAllocated(u64),
+}
+
+struct Region {
+    allocation: Allocation,
+    /// Shared with views, so that freeing memory under a running kernel is harmless to the host.
+    mapping: Arc<Mapping>,
+}
+
+impl Region {
+    fn end(&self) -> u64 {
+        self.allocation.base + self.mapping.size()
+    }
+}
+
+#[derive(Default)]
+struct Arena {
+    /// Where the search for room starts. Addresses are reused as late as possible, to expose stale pointers.
+    next: u64,
+    used: u64,
+}
+
+#[derive(Default)]
+struct Map {
+    regions: BTreeMap<u64, Region>,
+    arenas: BTreeMap<Owner, Arena>,
+    pinned: Vec<Range<u64>>,
+}
+
+impl Map {
+    fn at_or_before(&self, address: u64) -> Option<&Region> {
+        self.regions.range(..=address).next_back().map(|(_, region)| region)
+    }
+
+    /// The first place from `start` with `size` free bytes and a gap on both sides.
+    fn room(&self, mut start: u64, size: u64, end: u64) -> Option<u64> {
+        while start + size + SPACING <= end {
+            match self.at_or_before(start + size + SPACING - 1).filter(|it| it.end() + SPACING > start) {
+                Some(region) => start = (region.end() + SPACING).next_multiple_of(SPACING),
+                None => return Some(start),
+            }
+        }
+        None
+    }
+}
+
+/// The memory of all devices, and the host memory that they can reach.
+pub struct Memory {
+    map: RwLock<Map>,
+    unified: bool,
+}
+
+impl Memory {
+    /// An address space in which kernels reach only what is allocated from it.
+    pub fn new() -> Self {
+        Self { map: RwLock::default(), unified: false }
+    }
+
+    /// An address space in which kernels also reach all of this process's memory.
+    ///
+    /// # Safety
+    /// Kernels can then do whatever C code could, so they must be as trusted as the program itself.
+    pub unsafe fn unified() -> Self {
+        Self { unified: true, ..Self::new() }
+    }
+
+    /// Whether kernels reach all of this process's memory.
+    pub fn is_unified(&self) -> bool {
+        self.unified
+    }
+
+    /// Allocates zeroed memory, and gives its address.
+    pub fn allocate(&self, request: Request) -> Result<u64, MemoryError> {
+        let Request { size, owner, purpose, host_visible, capacity } = request;
+        let mut map = self.map.write();
+        let (range, &mut Arena { next, used }) = (owner.arena(), map.arenas.entry(owner).or_default());
+        let exhausted = || MemoryError::Exhausted { size, used, capacity };
+        if used.saturating_add(size) > capacity.min(ARENA) {
+            return Err(exhausted());
+        }
+        let mapped = size.max(1).next_multiple_of(PAGE);
+        let room = [next.max(range.start), range.start]
+            .into_iter()
+            .find_map(|from| map.room(from, mapped, range.end));
+        let wanted = room.ok_or_else(exhausted)?;
+        let mapping = Mapping::new(mapped, host_visible.then_some(wanted)).ok_or_else(exhausted)?;
+        let base = if host_visible { mapping.start() as u64 } else { wanted };
+        let allocation = Allocation { base, size, owner, purpose, host_visible };
+        map.regions.insert(base, Region { allocation, mapping: Arc::new(mapping) });
+        map.arenas.insert(
+            owner,
+            Arena { next: (wanted + mapped + SPACING).next_multiple_of(SPACING), used: used + size },
+        );
+        Ok(base)
+    }
+
+    /// Frees the allocation that starts at `base`.
+    pub fn free(&self, base: u64) -> Result<(), MemoryError> {
+        let mut map = self.map.write();
+        let allocation = map.regions.remove(&base).ok_or(MemoryError::NotAllocated(base))?.allocation;
+        map.arenas.entry(allocation.owner).or_default().used -= allocation.size;
+        Ok(())
+    }
+
+    /// The bytes that `owner` holds.
+    pub fn used(&self, owner: Owner) -> u64 {
+        self.map.read().arenas.get(&owner).map_or(0, |arena| arena.used)
+    }
+
+    /// Lets kernels reach a range of the host's memory.
+    ///
+    /// # Safety
+    /// The range must stay valid for reads and writes until it is unpinned and no kernel is running.
+    pub unsafe fn pin(&self, range: Range<u64>) {
+        self.map.write().pinned.push(range);
+    }
+
+    /// Undoes one [`pin`](Self::pin) that started at `start`.
+    pub fn unpin(&self, start: u64) -> Result<(), MemoryError> {
+        let pinned = &mut self.map.write().pinned;
+        let index =
+            pinned.iter().position(|range| range.start == start).ok_or(MemoryError::NotAllocated(start))?;
+        pinned.remove(index);
+        Ok(())
+    }
+
+    /// The pinned range that holds `address`.
+    pub fn pinned(&self, address: u64) -> Option<Range<u64>> {
+        self.map
+            .read()
+            .pinned
+            .iter()
+            .filter(|range| range.contains(&address))
+            .max_by_key(|range| range.end)
+            .cloned()
+    }
+
+    /// The allocation that holds `address`.
+    pub fn allocation(&self, address: u64) -> Option<Allocation> {
+        self.map.read().at_or_before(address).filter(|region| address < region.end()).map(|it| it.allocation)
+    }
+
+    /// The allocation closest to `address`.
+    pub fn nearest(&self, address: u64) -> Option<Allocation> {
+        let distance =
+            |it: &Allocation| it.base.saturating_sub(address).max(address.saturating_sub(it.base + it.size));
+        self.map.read().regions.values().map(|region| region.allocation).min_by_key(distance)
+    }
+
+    /// Whether `address` lies where devices allocate, so that it cannot be an ordinary host pointer.
+    pub fn is_device_address(address: u64) -> bool {
+        (Owner::Device(0).arena().start..Owner::Device(MOST_DEVICES).arena().start).contains(&address)
+    }
+
+    /// Whether the host has memory at `address`.
+    pub fn is_host_address(address: u64) -> bool {
+        host::window(address).is_some()
+    }
+
+    fn window(&self, address: u64) -> Option<Window> {
+        let allocated = self
+            .map
+            .read()
+            .at_or_before(address)
+            .filter(|region| address < region.end())
+            .map(|region| Window::allocated(region.allocation.base, Arc::clone(&region.mapping)));
+        allocated.or_else(|| match self.unified {
+            true => host::window(address),
+            false => self.pinned(address).map(|range| Window::host(range, true)),
+        })
+    }
+
+    /// Calls `use_span` with `size` bytes from `address`.
+    fn with_span(
+        &self,
+        address: u64,
+        size: usize,
+        writes: bool,
+        use_span: impl FnOnce(Span),
+    ) -> Result<(), MemoryError> {
+        let size = size as u64;
+        let mut view = View::new(self);
+        view.span(address, size, writes).map(use_span).ok_or(MemoryError::Unmapped { address, size })
+    }
+
+    /// Copies from device memory.
+    pub fn read(&self, address: u64, into: &mut [u8]) -> Result<(), MemoryError> {
+        self.with_span(address, into.len(), false, |span| span.read_bytes(0, into))
+    }
+
+    /// Copies to device memory.
+    pub fn write(&self, address: u64, bytes: &[u8]) -> Result<(), MemoryError> {
+        self.with_span(address, bytes.len(), true, |span| span.write_bytes(0, bytes))
+    }
+
+    /// Copies within device memory.
+    pub fn copy(&self, to: u64, from: u64, size: usize) -> Result<(), MemoryError> {
+        let mut result = Ok(());
+        self.with_span(from, size, false, |source| {
+            result = self.with_span(to, size, true, |span| span.copy_from(&source))
+        })?;
+        result
+    }
+
+    /// Sets `count` words.
+    pub fn fill(&self, address: u64, word: u32, count: usize) -> Result<(), MemoryError> {
+        let fill = |span: Span| (0..count).for_each(|index| span.write(4 * index, word.to_le_bytes()));
+        self.with_span(address, count.saturating_mul(4), true, fill)
+    }
+}
+
+impl Default for Memory {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn request(size: u64) -> Request {
+        Request {
+            size,
+            owner: Owner::Device(0),
+            purpose: Purpose::Data,
+            host_visible: false,
+            capacity: 200 << 30,
+        }
+    }
+
+    #[test]
+    fn only_allocated_pages_are_reachable() {
+        let memory = Memory::new();
+        let (first, second) =
+            (memory.allocate(request(100)).unwrap(), memory.allocate(request(100)).unwrap());
+        memory.write(first + PAGE - 2, &[1, 2]).unwrap();
+        memory.copy(second, first + PAGE - 2, 2).unwrap();
+        let mut bytes = [9; 3];
+        memory.read(second, &mut bytes).unwrap();
+        assert_eq!(bytes, [1, 2, 0]);
+        assert!(memory.read(first + PAGE - 2, &mut bytes).is_err());
+        assert!(memory.read(bytes.as_ptr() as u64, &mut [0]).is_err());
+        assert_eq!(memory.nearest(second - 8).unwrap().base, second);
+        memory.free(second).unwrap();
+        assert!(memory.read(second, &mut bytes).is_err());
+        assert_eq!(memory.free(second), Err(MemoryError::NotAllocated(second)));
+    }
+
+    #[test]
+    fn capacity_is_virtual_but_enforced_and_addresses_wrap_around() {
+        let memory = Memory::new();
+        let kept = memory.allocate(request(1 << 30)).unwrap();
+        for _ in 0..60 {
+            let huge = memory.allocate(request(150 << 30)).unwrap();
+            assert!(huge > kept + (1 << 30));
+            assert!(matches!(memory.allocate(request(50 << 30)), Err(MemoryError::Exhausted { .. })));
+            memory.free(huge).unwrap();
+        }
+    }
+}

@@ -1,0 +1,110 @@
+//! Checked bytes of device memory or LDS.
+//!
+//! Other threads may use the same device memory at the same time, as teams do on a GPU, so it is never
+//! turned into a Rust reference. A race in the simulated program gives that program stale values.
+
+use std::marker::PhantomData;
+use std::ptr;
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::SeqCst};
+
+use wavesim_isa::program::LANES;
+
+/// A run of bytes. Every method panics if asked to go beyond it.
+pub(crate) struct Span<'a> {
+    start: *mut u8,
+    size: usize,
+    /// Whether no other thread can see the bytes.
+    exclusive: bool,
+    lifetime: PhantomData<&'a mut [u8]>,
+}
+
+impl<'a> Span<'a> {
+    pub fn exclusive(bytes: &'a mut [u8]) -> Self {
+        Self { start: bytes.as_mut_ptr(), size: bytes.len(), exclusive: true, lifetime: PhantomData }
+    }
+
+    /// # Safety
+    /// The bytes must stay mapped for `'a`, and be writable if they are written.
+    pub(super) unsafe fn shared(start: *mut u8, size: usize) -> Self {
+        Self { start, size, exclusive: false, lifetime: PhantomData }
+    }
+
+    #[inline(always)]
+    fn at(&self, offset: usize, size: usize) -> *mut u8 {
+        assert!(size <= self.size && offset <= self.size - size, "access outside a span");
+        self.start.wrapping_add(offset)
+    }
+
+    #[inline(always)]
+    pub fn read<const N: usize>(&self, offset: usize) -> [u8; N] {
+        // SAFETY: `at` checked the bounds.
+        unsafe { self.at(offset, N).cast::<[u8; N]>().read() }
+    }
+
+    #[inline(always)]
+    pub fn write<const N: usize>(&self, offset: usize, bytes: [u8; N]) {
+        // SAFETY: `at` checked the bounds.
+        unsafe { self.at(offset, N).cast::<[u8; N]>().write(bytes) }
+    }
+
+    /// `N` bytes for each lane of a wave, from the start.
+    #[inline(always)]
+    pub fn read_lanes<const N: usize>(&self) -> [[u8; N]; LANES] {
+        // SAFETY: `at` checked the bounds.
+        unsafe { self.at(0, N * LANES).cast::<[[u8; N]; LANES]>().read() }
+    }
+
+    #[inline(always)]
+    pub fn write_lanes<const N: usize>(&self, lanes: &[[u8; N]; LANES]) {
+        // SAFETY: `at` checked the bounds.
+        unsafe { self.at(0, N * LANES).cast::<[[u8; N]; LANES]>().write(*lanes) }
+    }
+
+    pub fn read_bytes(&self, offset: usize, into: &mut [u8]) {
+        // SAFETY: `at` checked the bounds, and `copy` allows overlap.
+        unsafe { ptr::copy(self.at(offset, into.len()), into.as_mut_ptr(), into.len()) }
+    }
+
+    pub fn write_bytes(&self, offset: usize, bytes: &[u8]) {
+        // SAFETY: `at` checked the bounds, and `copy` allows overlap.
+        unsafe { ptr::copy(bytes.as_ptr(), self.at(offset, bytes.len()), bytes.len()) }
+    }
+
+    pub fn copy_from(&self, source: &Span) {
+        // SAFETY: `at` checked the bounds, and `copy` allows overlap.
+        unsafe { ptr::copy(source.start, self.at(0, source.size), source.size) }
+    }
+
+    /// Replaces four or eight aligned bytes by `change` of them, indivisibly. Says whether they changed.
+    #[inline]
+    pub fn update(&self, offset: usize, bytes: usize, mut change: impl FnMut(u64) -> u64) -> bool {
+        let place = self.at(offset, bytes);
+        if self.exclusive {
+            let old = self.peek(offset, bytes);
+            let new = change(old);
+            self.write_bytes(offset, &new.to_le_bytes()[..bytes]);
+            return new != old;
+        }
+        assert!(matches!(bytes, 4 | 8) && place.addr().is_multiple_of(bytes), "misaligned atomic");
+        // An update that changes nothing, such as a failed compare-and-swap, needs no write.
+        let mut changed = |old: u64| Some(change(old)).filter(|&new| new != old);
+        if bytes == 4 {
+            // SAFETY: the place is in bounds and aligned.
+            let word = unsafe { AtomicU32::from_ptr(place.cast()) };
+            word.fetch_update(SeqCst, SeqCst, |old| changed(old.into()).map(|new| new as u32)).is_ok()
+        } else {
+            // SAFETY: the place is in bounds and aligned.
+            unsafe { AtomicU64::from_ptr(place.cast()) }.fetch_update(SeqCst, SeqCst, changed).is_ok()
+        }
+    }
+
+    /// Four or eight bytes as a number.
+    #[inline]
+    pub fn peek(&self, offset: usize, bytes: usize) -> u64 {
+        if bytes == 4 {
+            u32::from_le_bytes(self.read(offset)).into()
+        } else {
+            u64::from_le_bytes(self.read(offset))
+        }
+    }
+}

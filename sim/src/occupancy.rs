@@ -1,0 +1,82 @@
+//! How many teams fit on a compute unit, and what stops more.
+
+use wavesim_report::{Limit, Occupancy};
+
+use crate::Gpu;
+
+/// What a launch needs.
+pub(crate) struct Demand {
+    pub teams: u64,
+    /// For a team.
+    pub waves: u32,
+    /// For a wave.
+    pub vector_registers: u32,
+    pub scalar_registers: u32,
+    /// For a team.
+    pub lds_bytes: u32,
+    /// For a lane.
+    pub stack_bytes: u32,
+}
+
+/// The teams that a compute unit can hold, and the occupancy that the launch reaches; or why none fits.
+pub(crate) fn fit(gpu: &Gpu, demand: &Demand) -> Result<(u32, Occupancy), String> {
+    let unit = &gpu.compute_unit;
+    let Demand { waves, vector_registers, scalar_registers, lds_bytes, stack_bytes, .. } = *demand;
+    let teams_of = |waves_per_simd: u32| waves_per_simd * unit.simds / waves;
+    let lds_granules = lds_bytes.next_multiple_of(gpu.lds.granule_bytes);
+    let limits = [
+        (teams_of(unit.waves_per_simd), Limit::WaveSlots),
+        (teams_of(unit.vector_registers / vector_registers), Limit::VectorRegisters),
+        (teams_of(unit.scalar_registers / scalar_registers), Limit::ScalarRegisters),
+        (gpu.lds_bytes().checked_div(lds_granules).unwrap_or(u32::MAX), Limit::Lds),
+        (if waves > 1 { unit.teams } else { u32::MAX }, Limit::TeamSlots),
+    ];
+    let (capacity, limit) =
+        limits.into_iter().fold(limits[0], |least, it| if it.0 < least.0 { it } else { least });
+    if capacity == 0 {
+        return Err(format!(
+            "a team of {waves} waves, with {vector_registers} vector and {scalar_registers} scalar registers each \
+             and {lds_bytes} bytes of LDS, does not fit on a compute unit of {}",
+            gpu.name
+        ));
+    }
+    let offered = demand.teams.div_ceil(gpu.compute_units.into());
+    let (teams, limit) =
+        if offered < capacity.into() { (offered as u32, Limit::Grid) } else { (capacity, limit) };
+    let (waves_per_cu, max_waves_per_cu) = (teams * waves, gpu.waves_per_cu());
+    let occupancy = Occupancy {
+        waves_per_cu,
+        max_waves_per_cu,
+        limit,
+        vector_registers,
+        scalar_registers,
+        lds_bytes,
+        stack_bytes,
+    };
+    Ok((capacity, occupancy))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_scarcest_resource_is_the_limit() {
+        let gpu = Gpu::load("mi250x", &[]).unwrap();
+        let light = Demand {
+            teams: 9999,
+            waves: 4,
+            vector_registers: 32,
+            scalar_registers: 32,
+            lds_bytes: 0,
+            stack_bytes: 0,
+        };
+        let outcome = |demand| fit(&gpu, &demand).map(|(_, it)| (it.waves_per_cu, it.limit));
+        assert_eq!(outcome(Demand { ..light }), Ok((32, Limit::WaveSlots)));
+        assert_eq!(outcome(Demand { teams: 440, ..light }), Ok((16, Limit::Grid)));
+        assert_eq!(outcome(Demand { vector_registers: 136, ..light }), Ok((12, Limit::VectorRegisters)));
+        assert_eq!(outcome(Demand { scalar_registers: 112, ..light }), Ok((28, Limit::ScalarRegisters)));
+        assert_eq!(outcome(Demand { lds_bytes: 21_600, ..light }), Ok((8, Limit::Lds)));
+        assert!(outcome(Demand { waves: 16, vector_registers: 256, ..light }).is_err());
+    }
+}

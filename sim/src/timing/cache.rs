@@ -1,0 +1,130 @@
+//! The tags of a set-associative cache, with least-recently-used replacement. Data stays in memory.
+
+/// Spreads `block` over `count` places. Any `count` consecutive aligned blocks get one place each, while
+/// power-of-two strides scatter, as they do under a GPU's address hashing.
+#[inline]
+pub(super) fn spread(block: u64, count: u32) -> usize {
+    let count = u64::from(count);
+    let group = if count.is_power_of_two() { block >> count.trailing_zeros() } else { block / count };
+    let offset = block - group * count + (((group.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) * count) >> 32);
+    (if offset >= count { offset - count } else { offset }) as usize
+}
+
+/// What a cache knows of a line.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Line {
+    /// The line's number, above a bit for each sector that is present and one for each that is dirty.
+    bits: u64,
+    /// When its data arrives, in whatever terms its cache keeps that.
+    pub arrival: u64,
+}
+
+impl Line {
+    pub fn number(self) -> u64 {
+        self.bits >> 8
+    }
+
+    pub fn present(self) -> u8 {
+        self.bits as u8 & 0xf
+    }
+
+    pub fn dirty(self) -> u8 {
+        self.bits as u8 >> 4
+    }
+
+    /// Marks sectors as present, and perhaps as dirty.
+    pub fn fill(&mut self, sectors: u8, dirty: bool) {
+        self.bits |= u64::from(if dirty { sectors << 4 | sectors } else { sectors });
+    }
+}
+
+pub(super) struct Cache {
+    /// Each set from its most recently used line on. A set is allocated line by line as it fills.
+    sets: Vec<Vec<Line>>,
+    ways: usize,
+}
+
+impl Cache {
+    pub fn new(lines: u64, ways: u32) -> Self {
+        Self { sets: vec![Vec::new(); (lines / u64::from(ways)).max(1) as usize], ways: ways as usize }
+    }
+
+    fn set(&mut self, number: u64) -> &mut Vec<Line> {
+        let index = spread(number, self.sets.len() as u32);
+        &mut self.sets[index]
+    }
+
+    /// Uses line `number`, which comes in with no sector present if it was absent. Also gives the line that
+    /// made room for it.
+    #[inline]
+    pub fn touch(&mut self, number: u64) -> (&mut Line, Option<Line>) {
+        let ways = self.ways;
+        let set = self.set(number);
+        let (mut moved, mut evicted) = (Line { bits: number << 8, arrival: 0 }, None);
+        let place = match set.iter().position(|line| line.number() == moved.number()) {
+            Some(place) => {
+                moved = set[place];
+                place
+            }
+            None if set.len() < ways => {
+                set.push(moved);
+                set.len() - 1
+            }
+            None => {
+                evicted = Some(set[ways - 1]);
+                ways - 1
+            }
+        };
+        set.copy_within(..place, 1);
+        set[0] = moved;
+        (&mut set[0], evicted)
+    }
+
+    pub fn remove(&mut self, number: u64) {
+        self.set(number).retain(|line| line.number() != number);
+    }
+
+    pub fn clear(&mut self) {
+        self.sets.iter_mut().for_each(Vec::clear);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn hits(cache: &mut Cache, lines: impl Iterator<Item = u64>) -> usize {
+        let was_present = |number: &u64| {
+            let (line, _) = cache.touch(*number);
+            let present = line.present() != 0;
+            line.fill(1, false);
+            present
+        };
+        lines.filter(was_present).count()
+    }
+
+    #[test]
+    fn a_footprint_that_fits_hits_and_a_larger_one_thrashes() {
+        for (footprint, expected) in [(96, 96), (192, 0)] {
+            let mut cache = Cache::new(96, 4);
+            assert_eq!(hits(&mut cache, 0..footprint), 0);
+            assert_eq!(hits(&mut cache, 0..footprint), expected);
+        }
+    }
+
+    #[test]
+    fn the_least_recently_used_line_leaves_with_its_dirty_sectors() {
+        let mut cache = Cache::new(2, 2);
+        cache.touch(1).0.fill(1, false);
+        cache.touch(2).0.fill(2, true);
+        cache.touch(1);
+        let evicted = cache.touch(3).1.unwrap();
+        assert_eq!((evicted.number(), evicted.dirty()), (2, 2));
+    }
+
+    #[test]
+    fn power_of_two_strides_use_most_places() {
+        let places: std::collections::BTreeSet<_> = (0..64).map(|index| spread(index * 4096, 32)).collect();
+        assert!(places.len() > 24);
+    }
+}

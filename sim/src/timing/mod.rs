@@ -1,0 +1,247 @@
+//! When things happen: the event-driven model of compute units and their memory system.
+//!
+//! Time goes in windows shorter than the latency of L2, skipping those in which nothing happens. Within a
+//! window, compute units advance in parallel: they only read global memory, and nothing that one does can
+//! reach another that soon. Between windows, one thread applies their writes and serves their requests in
+//! order of time. So results and cycles are the same on any number of host threads, even for a racy kernel.
+
+mod cache;
+mod coalesce;
+mod dispatch;
+mod pipes;
+mod port;
+mod profile;
+mod server;
+mod shared;
+mod simd;
+mod unit;
+
+use std::time::Instant;
+
+use dispatch::Dispatcher;
+use parking_lot::Mutex;
+use pipes::{SCALAR, VECTOR};
+use profile::Profile;
+use rayon::prelude::*;
+use shared::Shared;
+use simd::NEVER;
+use unit::{ComputeUnit, Worker};
+use wavesim_report::Timing;
+
+use crate::check::{self, Watchdog};
+use crate::device::Workers;
+use crate::exec::{Counts, Team};
+use crate::launch::Plan;
+use crate::{Gpu, Outcome};
+
+/// A window with fewer instructions than this is not worth waking other threads for.
+const PARALLEL_WORK: u64 = 300;
+
+/// The timing state of a GPU. Its clock and its shared caches carry over from launch to launch.
+pub(crate) struct Machine {
+    units: Vec<ComputeUnit>,
+    shared: Shared,
+    now: u64,
+}
+
+impl Machine {
+    pub fn new(gpu: &Gpu) -> Self {
+        let units = (0..gpu.compute_units as usize).map(|index| ComputeUnit::new(gpu, index)).collect();
+        Self { units, shared: Shared::new(gpu), now: 0 }
+    }
+
+    pub fn run(&mut self, plan: &Plan, workers: &Workers) -> Outcome<(Counts, Timing)> {
+        let (gpu, began) = (plan.gpu, self.now);
+        let pool = (plan.teams > 1).then(|| workers.pool()).flatten();
+        let worker = |_| Mutex::new(Worker { core: plan.core(), profile: Profile::default() });
+        let used = plan.teams.min(gpu.compute_units.into()) as usize;
+        let mut run = Run {
+            plan,
+            events: vec![NEVER; used],
+            units: &mut self.units[..used],
+            shared: &mut self.shared,
+            workers: (0..pool.map_or(1, |_| workers.count)).map(worker).collect(),
+            dispatcher: Dispatcher::new(plan),
+            active: Vec::new(),
+            order: Vec::new(),
+            finished: 0,
+            last_end: began,
+        };
+        match pool {
+            Some(pool) => pool.install(|| run.all_windows(began))?,
+            None => run.all_windows(began)?,
+        }
+
+        let overhead = u64::from(gpu.dispatch.launch_ns) * u64::from(gpu.clock_mhz) / 1000;
+        let cycles = run.last_end - began + overhead;
+        let mut timing =
+            Timing { cycles, time_ns: (cycles * 1000).div_ceil(gpu.clock_mhz.into()), ..Timing::default() };
+        let counts = run.report(&mut timing);
+        // Each launch starts at the same point in the SIMDs' rotation.
+        self.now = (began + cycles).next_multiple_of(gpu.compute_unit.issue_interval.into());
+        Ok((counts, timing))
+    }
+}
+
+/// One launch under way.
+struct Run<'a> {
+    plan: &'a Plan<'a>,
+    units: &'a mut [ComputeUnit],
+    /// When each compute unit next has something to do.
+    events: Vec<u64>,
+    shared: &'a mut Shared,
+    workers: Vec<Mutex<Worker<'a>>>,
+    dispatcher: Dispatcher,
+    /// The compute units that have something to do in this window.
+    active: Vec<usize>,
+    /// Things to sort by time: a time, a compute unit, and which of its things.
+    order: Vec<(u64, u32, u32)>,
+    finished: u64,
+    last_end: u64,
+}
+
+impl Run<'_> {
+    fn all_windows(&mut self, began: u64) -> Outcome<()> {
+        let plan = self.plan;
+        self.start(began);
+        let length = u64::from(plan.gpu.l2.latency / 2).max(1);
+        let (mut watchdog, mut end, mut executed, mut work) = (Watchdog::new(), began, 0, 0);
+        for window in 0u64.. {
+            let start = self.events.iter().fold(NEVER, |first, &event| first.min(event)).max(end);
+            if self.finished == plan.teams {
+                break;
+            }
+            assert!(start != NEVER, "teams are unfinished, but nothing is going to happen");
+            end = start + length;
+            self.advance(start, end, work >= PARALLEL_WORK);
+            self.settle(end)?;
+
+            let total = self.workers.iter_mut().map(|worker| worker.get_mut().core.counts.instructions).sum();
+            work = total - std::mem::replace(&mut executed, total);
+            if self.finished < plan.teams {
+                check::within_limit(plan, total, self.teams())?;
+            }
+            if window % 16 == 0 && Instant::now() >= watchdog.next_look() {
+                watchdog.look(plan, self.finished, self.teams())?;
+            }
+        }
+        Ok(())
+    }
+
+    fn teams(&self) -> impl Iterator<Item = &Team> {
+        self.units.iter().flat_map(|unit| unit.teams.iter().flatten())
+    }
+
+    /// Fills the GPU, going round the compute units. A launch starts with their own caches empty.
+    fn start(&mut self, time: u64) {
+        for _ in 0..self.plan.teams_per_cu {
+            self.units.iter_mut().for_each(|unit| self.dispatcher.offer(self.plan, unit, time));
+        }
+        for (unit, event) in self.units.iter_mut().zip(&mut self.events) {
+            unit.pipes.ports.iter_mut().for_each(|port| port.invalidate());
+            *event = unit.next_event();
+        }
+    }
+
+    fn advance(&mut self, start: u64, end: u64, in_parallel: bool) {
+        let Self { plan, units, events, workers, active, .. } = self;
+        active.clear();
+        active.extend((0..events.len()).filter(|&unit| events[unit] < end));
+        if in_parallel && workers.len() > 1 && active.len() > 1 {
+            let busy = units.par_iter_mut().filter(|unit| events[unit.index] < end);
+            busy.for_each(|unit| {
+                let worker = &workers[rayon::current_thread_index().unwrap_or(0)];
+                unit.advance(plan, &mut worker.lock(), start, end);
+            });
+        } else {
+            active.iter().for_each(|&unit| units[unit].advance(plan, workers[0].get_mut(), start, end));
+        }
+    }
+
+    /// Calls `act` on the things that the active compute units listed in this window, in order of time.
+    /// `time_of` gives the time of a unit's thing by its index, as long as there are more.
+    fn in_order(
+        &mut self,
+        time_of: impl Fn(&ComputeUnit, usize) -> Option<u64>,
+        mut act: impl FnMut(&mut Self, usize, usize) -> Outcome<()>,
+    ) -> Outcome<()> {
+        let mut order = std::mem::take(&mut self.order);
+        for &unit in &self.active {
+            let times = (0..).map_while(|index| time_of(&self.units[unit], index));
+            order.extend(times.zip(0..).map(|(time, index)| (time, unit as u32, index)));
+        }
+        order.sort_by_key(|&(time, ..)| time);
+        order.drain(..).try_for_each(|(_, unit, index)| act(self, unit as usize, index as usize))?;
+        self.order = order;
+        Ok(())
+    }
+
+    /// Does everything between two windows.
+    fn settle(&mut self, end: u64) -> Outcome<()> {
+        let plan = self.plan;
+        self.in_order(
+            |unit, index| Some(unit.pipes.postponed.get(index)?.time),
+            |run, unit, index| run.units[unit].apply_write(plan, &mut run.workers[0].get_mut().core, index),
+        )?;
+        self.in_order(
+            |unit, index| Some(unit.printing.get(index)?.0),
+            |run, unit, index| {
+                let owner = run.units[unit].printing[index].1;
+                run.units[unit].print(plan, &mut run.workers[0].get_mut().core, owner)
+            },
+        )?;
+        let faults = self.active.iter().filter_map(|&unit| self.units[unit].fault.take());
+        if let Some((_, finding)) = faults.min_by_key(|&(time, _)| time) {
+            return Err(finding);
+        }
+        for port in [SCALAR, VECTOR] {
+            self.in_order(
+                |unit, index| Some(unit.pipes.ports[port].sent.get(index)?.time),
+                |run, unit, index| {
+                    let ComputeUnit { pipes, answered, .. } = &mut run.units[unit];
+                    let done = run.shared.serve(unit, &pipes.ports[port].sent[index]);
+                    let interval = plan.gpu.compute_unit.issue_interval.into();
+                    *answered = pipes.ports[port].answer(done).saturating_sub(interval).min(*answered);
+                    Ok(())
+                },
+            )?;
+        }
+        self.in_order(
+            |unit, index| Some(unit.ended.get(index)?.0),
+            |run, unit, index| {
+                let (time, place) = run.units[unit].ended[index];
+                run.units[unit].teams[place] = None;
+                (run.finished, run.last_end) = (run.finished + 1, run.last_end.max(time));
+                run.dispatcher.offer(
+                    plan,
+                    &mut run.units[unit],
+                    end.max(time + u64::from(plan.gpu.dispatch.turnover)),
+                );
+                Ok(())
+            },
+        )?;
+        for &index in &self.active {
+            let unit = &mut self.units[index];
+            unit.pipes.postponed.clear();
+            unit.pipes.ports.iter_mut().for_each(|port| port.sent.clear());
+            unit.printing.clear();
+            unit.ended.clear();
+            self.events[index] = unit.next_event();
+        }
+        Ok(())
+    }
+
+    fn report(mut self, timing: &mut Timing) -> Counts {
+        for pipes in self.units.iter_mut().map(|unit| &mut unit.pipes) {
+            timing.l1 += std::mem::take(&mut pipes.ports[VECTOR].counts);
+            timing.scalar_cache += std::mem::take(&mut pipes.ports[SCALAR].counts);
+            timing.lds_conflict_cycles += std::mem::take(&mut pipes.conflict_cycles);
+        }
+        self.shared.report(timing);
+        let workers: Vec<_> = self.workers.drain(..).map(Mutex::into_inner).collect();
+        Profile::report(workers.iter().map(|worker| &worker.profile), self.plan, timing);
+        let mut counts = Counts::default();
+        workers.iter().for_each(|worker| counts += worker.core.counts);
+        counts
+    }
+}

@@ -1,0 +1,205 @@
+//! A compute unit's memory pipelines, as one instruction meets them.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+
+use wavesim_isa::program::{Access, Class, Effect, LANES, Space};
+use wavesim_report::Stall;
+
+use super::coalesce;
+use super::port::Port;
+use super::server::{Busy, Server};
+use super::shared::Kind;
+use crate::Gpu;
+use crate::exec::{Lanes, Observer, Write};
+
+pub(super) const VECTOR: usize = 0;
+pub(super) const SCALAR: usize = 1;
+
+/// The lanes whose addresses the vector cache takes in a cycle.
+const LANES_PER_CYCLE: u64 = 16;
+
+/// An instruction can issue this many cycles before its pipeline has room for it.
+const QUEUE_CYCLES: u64 = 32;
+
+/// A memory instruction under way. It is done at `time`, or once its port has answered so many requests.
+#[derive(Clone, Copy)]
+pub(super) struct Ticket {
+    pub time: u64,
+    port: usize,
+    requests: u64,
+    pub reason: Stall,
+}
+
+/// A wave's memory instructions under way, oldest first.
+#[derive(Default)]
+pub(super) struct Counter(VecDeque<Ticket>);
+
+impl Counter {
+    pub fn push(&mut self, ticket: Ticket) {
+        self.0.push_back(ticket);
+    }
+
+    /// Moves `until` on to when at most `limit` are left. Says whether that is known yet.
+    #[inline]
+    pub fn drain(&mut self, limit: usize, pipes: &Pipes, until: &mut (u64, Stall)) -> bool {
+        while self.0.len() > limit {
+            let ticket = self.0[0];
+            let Some(answered) = pipes.ports[ticket.port].done(ticket.requests) else { return false };
+            if ticket.time.max(answered) > until.0 {
+                *until = (ticket.time.max(answered), ticket.reason);
+            }
+            self.0.pop_front();
+        }
+        true
+    }
+}
+
+/// A write that waits for the end of the window.
+pub(super) struct Postponed {
+    pub time: u64,
+    /// The team's place on the compute unit, and the wave's in the team.
+    pub owner: (usize, usize),
+    pub write: Write,
+}
+
+pub(super) struct Pipes {
+    pub ports: [Port; 2],
+    banks: Server,
+    lds_ports: Vec<Server>,
+    pub conflict_cycles: u64,
+    pub postponed: Vec<Postponed>,
+    lines: Vec<u64>,
+}
+
+impl Pipes {
+    pub fn new(gpu: &Gpu) -> Self {
+        Self {
+            ports: [Port::new(&gpu.l1), Port::new(&gpu.scalar_cache)],
+            banks: Server::default(),
+            lds_ports: vec![Server::default(); gpu.lds.ports as usize],
+            conflict_cycles: 0,
+            postponed: Vec::new(),
+            lines: Vec::new(),
+        }
+    }
+
+    /// The first cycle in which an instruction of this class has room, but `retry` if that is not known.
+    #[inline]
+    pub fn room(&self, class: Class, lds_port: usize, retry: u64) -> u64 {
+        let port = |port: &Port| {
+            if port.is_backed_up() { retry } else { port.pipe.free().saturating_sub(QUEUE_CYCLES) }
+        };
+        let lds = || self.banks.free().max(self.lds_ports[lds_port].free()).saturating_sub(QUEUE_CYCLES);
+        match class {
+            Class::Lds => lds(),
+            Class::VectorMemory => port(&self.ports[VECTOR]),
+            Class::GenericMemory => port(&self.ports[VECTOR]).max(lds()),
+            Class::ScalarMemory => port(&self.ports[SCALAR]),
+            _ => 0,
+        }
+    }
+}
+
+/// Observes one instruction, and sends its accesses down the pipelines.
+pub(super) struct Issue<'a> {
+    pub gpu: &'a Gpu,
+    pub pipes: &'a mut Pipes,
+    pub time: u64,
+    pub class: Class,
+    pub owner: (usize, usize),
+    pub lds_port: usize,
+    /// Where the wave's stack is, as far as the caches are concerned.
+    pub stack: u64,
+    /// Whether the load was refused once, so that every write before it has since been applied.
+    pub is_retry: bool,
+    pub cached: Option<Ticket>,
+    pub local: Option<Ticket>,
+}
+
+impl Issue<'_> {
+    /// Takes LDS's banks for `cycles`, and a port for `words` words from each lane.
+    pub fn use_lds(&mut self, cycles: u64, extra: u64, words: u32) {
+        let lds = &self.gpu.lds;
+        let transfer = Busy::at_rate(4 * words * LANES as u32, lds.port_bytes_per_cycle.into());
+        let start = self.pipes.lds_ports[self.lds_port].serve(self.time, transfer);
+        let start = start.max(self.pipes.banks.serve(self.time, Busy::cycles(cycles)));
+        self.local = Some(Ticket {
+            time: start + u64::from(lds.latency) + extra,
+            port: VECTOR,
+            requests: 0,
+            reason: Stall::Lds,
+        });
+    }
+
+    fn use_cache(&mut self, access: &Access, lanes: &Lanes) {
+        let index = if self.class == Class::ScalarMemory { SCALAR } else { VECTOR };
+        let Pipes { ports, lines, .. } = self.pipes;
+        let port = &mut ports[index];
+        coalesce::lines(lanes, access.bytes, port.line_shift, self.stack, lines);
+
+        // The pipe is limited by addresses, by data, and by looking up one line a cycle.
+        let least = if index == SCALAR { 1 } else { LANES as u64 / LANES_PER_CYCLE };
+        let data = (lanes.mask.count_ones() * u32::from(access.bytes)).div_ceil(port.bytes_per_cycle);
+        let cycles = least.max(data.into()).max(lines.len() as u64);
+        let start = port.pipe.serve(self.time, Busy::cycles(cycles));
+
+        let collisions =
+            matches!(access.effect, Effect::Atomic(_)).then(|| coalesce::collisions(lanes, port.line_shift));
+        let mut requests = self.cached.map_or(0, |ticket| ticket.requests);
+        for (order, &line) in lines.iter().enumerate() {
+            let kind = match (&collisions, access.effect) {
+                (Some(collisions), _) => Kind::Atomic(collisions.get(order).copied().unwrap_or(1)),
+                (None, Effect::Load { .. }) => Kind::Read,
+                (None, _) => Kind::Write,
+            };
+            requests = requests.max(port.access(start + order as u64, line, kind, access.coherent));
+        }
+        self.cached = Some(Ticket {
+            time: start + cycles - least + port.latency,
+            port: index,
+            requests,
+            reason: Stall::Memory,
+        });
+    }
+
+    /// The ticket of an instruction that had nothing to do.
+    pub fn immediate(&self) -> Ticket {
+        Ticket { time: self.time, port: VECTOR, requests: 0, reason: Stall::Memory }
+    }
+}
+
+impl Observer for Issue<'_> {
+    const POSTPONES: bool = true;
+
+    fn cycles(&mut self) -> u64 {
+        self.time
+    }
+
+    /// A load must see this compute unit's earlier writes, so it waits for them to be applied.
+    fn admits(&mut self, addresses: Range<u64>) -> bool {
+        let overlaps = |other: Range<u64>| other.start < addresses.end && addresses.start < other.end;
+        self.is_retry || !self.pipes.postponed.iter().any(|postponed| overlaps(postponed.write.range()))
+    }
+
+    fn accessed(&mut self, access: &Access, lanes: &Lanes) {
+        if lanes.space != Space::Shared {
+            return self.use_cache(access, lanes);
+        }
+        let is_atomic = matches!(access.effect, Effect::Atomic(_));
+        let (cycles, fewest) = coalesce::bank_cycles(lanes, access.bytes, self.gpu.lds.banks, is_atomic);
+        self.pipes.conflict_cycles += cycles - fewest;
+        // A write sends its addresses down the port as well as its data.
+        let words =
+            u32::from(access.bytes.div_ceil(4)) + u32::from(!matches!(access.effect, Effect::Load { .. }));
+        self.use_lds(cycles, cycles - 1, words);
+    }
+
+    fn postpone(&mut self, write: Write) {
+        self.pipes.postponed.push(Postponed { time: self.time, owner: self.owner, write });
+    }
+
+    fn invalidated(&mut self) {
+        self.pipes.ports[VECTOR].invalidate();
+    }
+}

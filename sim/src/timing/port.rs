@@ -1,0 +1,168 @@
+//! A compute unit's cache, vector or scalar, and its queue of requests to L2.
+//!
+//! Answers come back in the order of the requests, as they do through a GPU's L1. So the number of a request
+//! is enough to wait on, before anyone knows when it will be answered.
+
+use std::collections::VecDeque;
+
+use wavesim_report::CacheCounts;
+
+use super::cache::Cache;
+use super::server::{Busy, Server};
+use super::shared::{Kind, Request};
+use crate::gpu::UnitCache;
+
+/// How many lines may queue at a port before it takes no more instructions.
+const BACKLOG: usize = 128;
+
+pub(super) struct Port {
+    /// A line's `arrival` is the count of requests up to and including its fill.
+    tags: Cache,
+    pub line_shift: u32,
+    pub latency: u64,
+    pub bytes_per_cycle: u32,
+    in_flight: u64,
+    /// Where instructions look up their lines and move their data.
+    pub pipe: Server,
+    link: Server,
+    line_time: Busy,
+    /// Requests that have not left yet.
+    waiting: VecDeque<Request>,
+    /// Requests that left in this window, for the shared levels to answer.
+    pub sent: Vec<Request>,
+    /// When each answered request is done, from request number `forgotten` on.
+    answers: VecDeque<u64>,
+    forgotten: u64,
+    requested: u64,
+    pub counts: CacheCounts,
+}
+
+impl Port {
+    pub fn new(cache: &UnitCache) -> Self {
+        Self {
+            tags: Cache::new(u64::from((cache.size_kib << 10) / cache.line_bytes), cache.ways),
+            line_shift: cache.line_bytes.trailing_zeros(),
+            latency: cache.latency.into(),
+            bytes_per_cycle: cache.bytes_per_cycle,
+            in_flight: cache.requests_in_flight.into(),
+            pipe: Server::default(),
+            link: Server::default(),
+            line_time: Busy::at_rate(cache.line_bytes, cache.bytes_per_cycle.into()),
+            waiting: VecDeque::new(),
+            sent: Vec::new(),
+            answers: VecDeque::new(),
+            forgotten: 0,
+            requested: 0,
+            counts: CacheCounts::default(),
+        }
+    }
+
+    /// Accesses a line, and gives the count of requests that must be answered before it is done.
+    /// Writes go through to L2 without allocating, and coherent reads and atomics go round the cache.
+    #[inline]
+    pub fn access(&mut self, time: u64, line: u64, kind: Kind, coherent: bool) -> u64 {
+        match kind {
+            Kind::Read if !coherent => {
+                let (line, _) = self.tags.touch(line);
+                self.counts.record(line.present() != 0);
+                if line.present() != 0 {
+                    return line.arrival;
+                }
+                line.fill(1, false);
+                line.arrival = self.requested + 1;
+            }
+            Kind::Read => self.counts.record(false),
+            Kind::Write => {}
+            Kind::Atomic(_) => self.tags.remove(line),
+        }
+        self.waiting.push_back(Request {
+            time,
+            address: line << self.line_shift,
+            bytes: 1 << self.line_shift,
+            kind,
+        });
+        self.requested += 1;
+        self.requested
+    }
+
+    pub fn invalidate(&mut self) {
+        self.tags.clear();
+    }
+
+    pub fn is_backed_up(&self) -> bool {
+        self.waiting.len() >= BACKLOG
+    }
+
+    /// When the first `count` requests are all done, if that is known yet. Long past counts as zero.
+    #[inline]
+    pub fn done(&self, count: u64) -> Option<u64> {
+        match count.checked_sub(self.forgotten + 1) {
+            Some(index) => self.answers.get(index as usize).copied(),
+            None => Some(0),
+        }
+    }
+
+    /// When the next waiting request can leave: at the link's pace, and once it has room in flight.
+    pub fn next_departure(&self) -> Option<u64> {
+        let time = self.waiting.front()?.time;
+        let before = self.requested - self.waiting.len() as u64;
+        Some(time.max(self.link.free()).max(self.done((before + 1).saturating_sub(self.in_flight))?))
+    }
+
+    /// Sends the requests that can leave before `end`.
+    pub fn send(&mut self, end: u64) {
+        while let Some(time) = self.next_departure().filter(|&time| time < end) {
+            self.link.serve(time, self.line_time);
+            self.sent.extend(self.waiting.pop_front().map(|request| Request { time, ..request }));
+        }
+    }
+
+    /// Records when the oldest unanswered request is done, and gives that time once it has waited its turn.
+    pub fn answer(&mut self, done: u64) -> u64 {
+        let done = self.answers.back().map_or(done, |&before| before.max(done));
+        self.answers.push_back(done);
+        done
+    }
+
+    /// Drops the answers that nothing from `now` on has to wait for.
+    pub fn forget(&mut self, now: u64) {
+        while self.answers.front().is_some_and(|&done| done < now) {
+            self.answers.pop_front();
+            self.forgotten += 1;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn port() -> Port {
+        Port::new(&UnitCache {
+            size_kib: 1,
+            line_bytes: 64,
+            ways: 4,
+            latency: 10,
+            bytes_per_cycle: 64,
+            requests_in_flight: 2,
+        })
+    }
+
+    #[test]
+    fn a_second_read_waits_for_the_first_fill() {
+        let mut port = port();
+        let counts = [(7, false), (7, false), (7, true)]
+            .map(|(line, coherent)| port.access(0, line, Kind::Read, coherent));
+        assert_eq!((counts, port.counts.hits, port.done(1)), ([1, 1, 2], 1, None));
+    }
+
+    #[test]
+    fn requests_in_flight_are_limited_and_answered_in_order() {
+        let mut port = port();
+        (0..3).for_each(|line| _ = port.access(0, line, Kind::Read, false));
+        port.send(100);
+        assert_eq!((port.sent.len(), port.next_departure()), (2, None));
+        assert_eq!([port.answer(500), port.answer(200)], [500, 500]);
+        assert_eq!(port.next_departure(), Some(500));
+    }
+}
