@@ -33,6 +33,8 @@ pub struct Settings {
 pub enum Event {
     /// This executable opened the driver.
     Opened(PathBuf),
+    /// The program began to keep data on a device, which shows that offloading works.
+    Mapped,
     /// A launch finished.
     Launch(Box<Launch>),
     /// Something went wrong.

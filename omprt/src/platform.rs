@@ -3,11 +3,11 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Once, OnceLock};
 use std::{env, ptr, slice};
 
 use wavesim_report::{Finding, FindingKind};
-use wavesim_sim::memory::{Memory, MemoryError, Owner, Purpose, Request};
+use wavesim_sim::memory::{Allocation, Memory, MemoryError, Owner, Purpose, Request};
 use wavesim_sim::{Device, Gpu, Kernel, Launch};
 
 use crate::channel::{self, Event, Journal};
@@ -21,6 +21,7 @@ pub(crate) struct Platform {
     pub memory: Arc<Memory>,
     pub devices: Vec<Device>,
     journal: Journal,
+    first_transfer: Once,
 }
 
 static PLATFORM: OnceLock<Option<Platform>> = OnceLock::new();
@@ -48,7 +49,7 @@ impl Platform {
             device.in_memory(Arc::clone(&memory), index).with_console(Box::new(print))
         };
         let devices = (0..settings.devices).map(device).collect();
-        let platform = Self { gpu: settings.gpu, memory, devices, journal };
+        let platform = Self { gpu: settings.gpu, memory, devices, journal, first_transfer: Once::new() };
         platform.record(&Event::Opened(env::current_exe().unwrap_or_default()));
         Ok(platform)
     }
@@ -109,6 +110,10 @@ impl Platform {
     /// # Safety
     /// An address in the host's own memory must be valid for `size` bytes.
     pub unsafe fn copy(&self, to: u64, from: u64, size: usize) -> Result<(), MemoryError> {
+        let is_device_data = |it: Allocation| it.purpose == Purpose::Data && it.owner != Owner::Host;
+        if [to, from].into_iter().filter_map(|address| self.memory.allocation(address)).any(is_device_data) {
+            self.first_transfer.call_once(|| self.record(&Event::Mapped));
+        }
         // SAFETY: the caller vouches for host addresses.
         unsafe {
             match (self.owns(to, size)?, self.owns(from, size)?) {

@@ -144,16 +144,23 @@ impl Arguments {
         channel::create(folder, &settings).context("cannot write to the temporary folder")?;
         let status = driver::run(folder, program, arguments)?;
 
-        let mut openers = Vec::new();
+        let (mut openers, mut has_mapped) = (Vec::new(), false);
         for event in channel::events(folder).context("cannot read the record of the run")? {
             match event {
                 Event::Opened(executable) => openers.push(executable),
+                Event::Mapped => has_mapped = true,
                 Event::Launch(launch) => report.launches.push(*launch),
                 Event::Finding(finding) => report.findings.push(*finding),
             }
         }
-        if report.launches.is_empty() && report.findings.is_empty() {
-            report.findings.push(diagnose::no_kernel(&settings.gpu, program, &openers, status));
+        match (report.launches.is_empty() && report.findings.is_empty(), has_mapped) {
+            (true, false) => {
+                report.findings.push(diagnose::no_kernel(&settings.gpu, program, &openers, status))
+            }
+            (true, true) => eprintln!(
+                "wavesim: warning: the program moved data to or from the device, but launched no kernel"
+            ),
+            (false, _) => {}
         }
         Ok(status)
     }

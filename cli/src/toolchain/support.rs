@@ -18,7 +18,7 @@ pub fn device_libraries(clang: &Path, installed: &Path, target: &str) -> Result<
     if installed.join(&name).exists() {
         return Ok(installed.into());
     }
-    cached(clang, (installed, target), |folder| {
+    cached(clang, (installed, &name), |folder| {
         for entry in fs::read_dir(installed)? {
             let entry = entry?;
             symlink(entry.path(), folder.join(entry.file_name()))?;
@@ -30,7 +30,9 @@ pub fn device_libraries(clang: &Path, installed: &Path, target: &str) -> Result<
             "target triple = \"amdgcn-amd-amdhsa\"\n\
              @__oclc_ISA_version = linkonce_odr protected local_unnamed_addr addrspace(4) constant i32 {number}\n"
         );
-        let flags = ["--target=amdgcn-amd-amdhsa", "-nogpulib", "-emit-llvm", "-O2"].map(OsString::from);
+        let flags =
+            ["--target=amdgcn-amd-amdhsa", "-nogpulib", "-emit-llvm", "-Xclang", "-disable-llvm-passes"]
+                .map(OsString::from);
         compile(clang, &flags, ("version.ll", &source), &folder.join(&name))
     })
 }

@@ -30,7 +30,7 @@ pub(crate) use code::{Action, Code};
 pub(crate) use print::print;
 pub(crate) use team::Team;
 pub(crate) use wave::{Row, Status, Wave, lanes_of};
-use wavesim_isa::program::{Access, Clock, Condition, Failure, Space};
+use wavesim_isa::program::{Access, Clock, Condition, Effect, Failure, Space};
 
 use crate::memory::View;
 
@@ -60,7 +60,7 @@ pub(crate) trait Observer {
 /// Why a wave stopped running.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Stop {
-    /// It used its budget of instructions.
+    /// Its turn is over.
     Budget,
     Barrier,
     Exit,
@@ -171,6 +171,9 @@ vectorised! {
                     wave.pc = pc;
                     match access::execute(operation, wave, lds, &mut core.view, observer) {
                         Ok(true) if wave.polls > PATIENCE => pause(Stop::Polling),
+                        // On a GPU an atomic takes so long that the rest of the team catches up, and LLVM's
+                        // runtime counts on that when it sets up dynamic schedules.
+                        Ok(true) if matches!(operation.effect, Effect::Atomic(_)) => pause(Stop::Budget),
                         Ok(true) => {}
                         Ok(false) => break Ok(Stop::Refused),
                         Err(access) => break Err(access.into()),
