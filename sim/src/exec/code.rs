@@ -96,9 +96,7 @@ fn resolve(program: &Program, operation: Operation) -> Action {
     match operation {
         Operation::Vector(compute) => Action::Compute(alu::handler(compute, alu::Scope::Lanes)),
         Operation::Scalar(compute) => Action::Compute(alu::handler(compute, alu::Scope::Once)),
-        Operation::CrossLane(operation) => {
-            Action::Compute(Box::new(move |wave| cross::execute(wave, &operation)))
-        }
+        Operation::CrossLane(operation) => Action::Compute(cross::handler(operation)),
         Operation::Memory(access) => Action::Memory(Box::new(access)),
         Operation::Fence { invalidate } => Action::Fence { invalidate },
         Operation::Branch { condition, target } => {

@@ -2,57 +2,65 @@
 
 use wavesim_isa::program::{CrossLane, LANES, LaneSource, Operand};
 
+use super::code::Handler;
 use super::{Row, Wave, lanes_of};
 
-pub(super) fn execute(wave: &mut Wave, operation: &CrossLane) {
-    let mask = wave.mask();
-    match *operation {
-        CrossLane::LaneNumber { to } => {
-            wave.write(Operand::Row(to), &Row(std::array::from_fn(|lane| lane as u32)), mask);
-        }
-        CrossLane::Read { to, from, lane } => {
-            let lane = lane.map_or(mask.trailing_zeros(), |lane| wave.lane_word(lane, 0));
+pub(super) fn handler(operation: CrossLane) -> Handler {
+    match operation {
+        CrossLane::LaneNumber { to } => Box::new(move |wave| {
+            wave.write(Operand::Row(to), &Row(std::array::from_fn(|lane| lane as u32)), wave.mask());
+        }),
+        CrossLane::Read { to, from, lane } => Box::new(move |wave| {
+            let lane = lane.map_or(wave.mask().trailing_zeros(), |lane| wave.lane_word(lane, 0));
             wave.set_word(to, wave.lane_word(from, lane as usize % LANES));
-        }
-        CrossLane::Write { to, from, lane } => {
+        }),
+        CrossLane::Write { to, from, lane } => Box::new(move |wave| {
             let (value, lane) = (wave.lane_word(from, 0), wave.lane_word(lane, 0));
             wave.rows[usize::from(to)].0[lane as usize % LANES] = value;
-        }
-        CrossLane::Gather { to, from, ref lanes, found } => {
-            let (values, mut gathered, mut hits) = (wave.row(from), Row::ZERO, 0);
-            for lane in lanes_of(mask) {
-                let source = match lanes {
-                    LaneSource::Fixed(sources) => sources[lane].map(usize::from),
-                    LaneSource::Row(row) => Some(wave.rows[usize::from(*row)].0[lane] as usize % LANES),
-                };
-                if let Some(source) = source.filter(|source| mask >> source & 1 != 0) {
-                    gathered.0[lane] = values.0[source];
-                    hits |= 1 << lane;
-                }
-            }
-            wave.write(Operand::Row(to), &gathered, mask);
+        }),
+        CrossLane::Gather { to, from, lanes, found } => Box::new(move |wave| {
+            let hits = gather(wave, to, from, &lanes);
             found.into_iter().for_each(|found| wave.set_pair(found, hits));
-        }
-        CrossLane::Scatter { to, from, lanes } => {
+        }),
+        CrossLane::Scatter { to, from, lanes } => Box::new(move |wave| {
             let (values, targets, mut received) = (wave.row(from), &wave.rows[usize::from(lanes)], Row::ZERO);
-            lanes_of(mask).for_each(|lane| received.0[targets.0[lane] as usize % LANES] = values.0[lane]);
-            wave.write(Operand::Row(to), &received, mask);
-        }
-        CrossLane::ReadIndexed { to, from, index } => {
-            let values = indexed(wave, from, index).map_or(Row::ZERO, |from| wave.row(from));
-            wave.write(to, &values, mask_for(to, mask));
-        }
-        CrossLane::WriteIndexed { to, from, index } => {
-            if let Some(to) = indexed(wave, to, index) {
-                wave.write(to, &wave.row(from), mask_for(to, mask));
+            for lane in lanes_of(wave.mask()) {
+                received.0[targets.0[lane] as usize % LANES] = values.0[lane];
             }
-        }
+            wave.write(Operand::Row(to), &received, wave.mask());
+        }),
+        CrossLane::ReadIndexed { to, from, index } => Box::new(move |wave| {
+            let values = indexed(wave, from, index).map_or(Row::ZERO, |from| wave.row(from));
+            copy(wave, to, &values);
+        }),
+        CrossLane::WriteIndexed { to, from, index } => Box::new(move |wave| {
+            if let Some(to) = indexed(wave, to, index) {
+                copy(wave, to, &wave.row(from));
+            }
+        }),
     }
 }
 
+/// Gives the mask of the lanes that read an active one.
+fn gather(wave: &mut Wave, to: u16, from: Operand, lanes: &LaneSource) -> u64 {
+    let (mask, values, mut gathered, mut hits) = (wave.mask(), wave.row(from), Row::ZERO, 0);
+    for lane in lanes_of(mask) {
+        let source = match lanes {
+            LaneSource::Fixed(sources) => sources[lane].map(usize::from),
+            LaneSource::Row(row) => Some(wave.rows[usize::from(*row)].0[lane] as usize % LANES),
+        };
+        if let Some(source) = source.filter(|source| mask >> source & 1 != 0) {
+            gathered.0[lane] = values.0[source];
+            hits |= 1 << lane;
+        }
+    }
+    wave.write(Operand::Row(to), &gathered, mask);
+    hits
+}
+
 /// A scalar register is written whichever lanes are active.
-fn mask_for(to: Operand, mask: u64) -> u64 {
-    if let Operand::Scalar(_) = to { 1 } else { mask }
+fn copy(wave: &mut Wave, to: Operand, values: &Row) {
+    wave.write(to, values, if let Operand::Scalar(_) = to { 1 } else { wave.mask() });
 }
 
 fn indexed(wave: &Wave, base: Operand, index: Operand) -> Option<Operand> {

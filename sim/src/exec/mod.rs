@@ -19,6 +19,7 @@ mod alu;
 mod code;
 mod cross;
 mod print;
+mod row;
 mod team;
 mod wave;
 
@@ -28,8 +29,9 @@ use std::sync::atomic::{Ordering, fence};
 pub(crate) use access::{Lanes, Write};
 pub(crate) use code::{Action, Code};
 pub(crate) use print::print;
+pub(crate) use row::{Row, lanes_of, mask_of};
 pub(crate) use team::Team;
-pub(crate) use wave::{Row, Status, Wave, lanes_of};
+pub(crate) use wave::{Status, Wave};
 use wavesim_isa::program::{Access, Clock, Condition, Effect, Failure, Space};
 
 use crate::memory::View;

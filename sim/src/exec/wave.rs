@@ -2,24 +2,7 @@
 
 use wavesim_isa::program::{FloatMode, LANES, MASK, MODE, Operand};
 
-/// A vector register: one word for each lane.
-#[derive(Clone, Copy, PartialEq, Eq)]
-#[repr(align(64))]
-pub(crate) struct Row(pub [u32; LANES]);
-
-impl Row {
-    pub const ZERO: Self = Self([0; LANES]);
-}
-
-/// The numbers of the lanes in `mask`, from the lowest.
-#[inline(always)]
-pub(crate) fn lanes_of(mut mask: u64) -> impl Iterator<Item = usize> {
-    std::iter::from_fn(move || {
-        let lane = (mask != 0).then(|| mask.trailing_zeros() as usize % LANES)?;
-        mask &= mask - 1;
-        Some(lane)
-    })
-}
+use super::{Row, lanes_of};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Status {
@@ -123,11 +106,7 @@ impl Wave {
     #[inline(always)]
     pub fn write(&mut self, to: Operand, values: &Row, mask: u64) {
         match to {
-            Operand::Row(row) if mask == u64::MAX => self.rows[usize::from(row)] = *values,
-            Operand::Row(row) => {
-                let row = &mut self.rows[usize::from(row)];
-                lanes_of(mask).for_each(|lane| row.0[lane] = values.0[lane]);
-            }
+            Operand::Row(row) => self.rows[usize::from(row)].merge(values, mask),
             Operand::Scalar(register) => {
                 lanes_of(mask).take(1).for_each(|lane| self.set_word(register, values.0[lane]))
             }

@@ -6,7 +6,7 @@ use wavesim_isa::program::{
     Access, Address, Buffer, LANES, Operand, PRIVATE_APERTURE, SHARED_APERTURE, Space,
 };
 
-use crate::exec::{Row, Wave, lanes_of};
+use crate::exec::{Row, Wave, lanes_of, mask_of};
 
 /// Lanes whose addresses share their high word, and so their space.
 #[derive(Clone)]
@@ -137,20 +137,18 @@ impl Addresses {
     pub fn take_group(&mut self, bytes: u8) -> Option<Lanes> {
         let first = lanes_of(self.mask).next()?;
         let (start, high) = (self.low.0[first], self.high.0[first]);
-        let is_whole =
-            self.mask == u64::MAX && self.high.0.iter().fold(0, |odd, word| odd | word ^ high) == 0;
-        let (mut low, mut mask) = (self.low, u64::MAX);
-        if !is_whole {
-            (low, mask) = (Row([start; LANES]), 0);
-            for lane in lanes_of(self.mask).filter(|&lane| self.high.0[lane] == high) {
-                low.0[lane] = self.low.0[lane];
-                mask |= 1 << lane;
-            }
+        let mut is_alike = [0; LANES];
+        for (flag, &word) in is_alike.iter_mut().zip(&self.high.0) {
+            *flag = u8::from(word == high).wrapping_neg();
+        }
+        let (mut low, mask) = (self.low, self.mask & mask_of(&is_alike));
+        if mask != u64::MAX {
+            low.merge(&Row([start; LANES]), !mask);
         }
         self.mask &= !mask;
 
         let expected = |lane: usize| start.wrapping_add(lane as u32 * u32::from(bytes));
-        let is_dense = is_whole
+        let is_dense = mask == u64::MAX
             && expected(LANES - 1) > start
             && (0..LANES).fold(0, |odd, lane| odd | low.0[lane] ^ expected(lane)) == 0;
         let (least, greatest) = match is_dense {

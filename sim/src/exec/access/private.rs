@@ -34,8 +34,8 @@ pub(super) fn execute(access: &Access, lanes: &Lanes, wave: &mut Wave) {
         Effect::Store(from) if is_aligned => {
             for word in 0..access.bytes / 4 {
                 let values = wave.row(from.word(word));
-                if lanes.least == lanes.greatest && lanes.mask == u64::MAX {
-                    wave.stack[slot(0, word)] = values;
+                if lanes.least == lanes.greatest {
+                    wave.stack[slot(0, word)].merge(&values, lanes.mask);
                 } else {
                     lanes_of(lanes.mask)
                         .for_each(|lane| wave.stack[slot(lane, word)].0[lane] = values.0[lane]);

@@ -69,7 +69,8 @@ pub(super) fn handler<T: Int>(site: Site, op: IntOp) -> Handler {
 fn carried<T: Int>(step: impl Fn(T, T) -> (T, bool), a: T, b: T, carry: bool) -> (T, bool) {
     let (partial, first) = step(a, b);
     let (result, second) = step(partial, T::from_raw(carry.into()));
-    (result, first != second)
+    // Two signed overflows cancel. Two unsigned ones cannot happen, and `|` vectorises better.
+    (result, if T::MIN.is_negative() { first != second } else { first | second })
 }
 
 #[inline(always)]

@@ -7,6 +7,7 @@ mod divide;
 mod float;
 mod format;
 mod int;
+mod lanewise;
 mod rows;
 mod site;
 mod value;

@@ -119,6 +119,12 @@ pub(super) trait Output: Copy + 'static {
 
     fn split(self) -> (Self::Value, bool);
 
+    #[inline(always)]
+    fn to_raw(self) -> (u64, bool) {
+        let (value, flag) = self.split();
+        (value.raw(), flag)
+    }
+
     /// Its value as `mode` writes it, and its flag.
     #[inline(always)]
     fn written(self, mode: FloatMode) -> (Self::Value, bool) {
