@@ -152,6 +152,9 @@ pub struct Atomic {
 }
 
 /// The value that an atomic update leaves in memory.
+///
+/// Floats round to nearest. In the LDS the wave's mode may flush their denormals, except in sums of doubles
+/// and of bfloat16 numbers. A minimum or a maximum flushes them only to compare.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum AtomicOp {
     /// `a`
@@ -192,6 +195,8 @@ pub enum AtomicOp {
     SwapMarkedWords,
     /// The floating-point sum.
     AddFloat,
+    /// The same, with denormals flushed in every mode.
+    AddFloatFlushing,
     /// The floating-point minimum.
     MinFloat,
     /// The floating-point maximum.

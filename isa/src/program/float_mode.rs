@@ -82,6 +82,12 @@ impl ModeOverride {
     /// Results are always rounded towards zero.
     pub const TOWARDS_ZERO: Self = Self { fixed: 0xf, value: 0xf };
 
+    /// The same for a later step of one instruction, whose input is a result and is not flushed as an input.
+    #[must_use]
+    pub fn for_later_step(self) -> Self {
+        Self { fixed: self.fixed | Self::KEEP_INPUTS.fixed, value: self.value | Self::KEEP_INPUTS.value }
+    }
+
     /// The mode that the operation runs in.
     pub fn apply(self, mode: FloatMode) -> FloatMode {
         FloatMode(mode.0 & !self.fixed | self.value)

@@ -220,7 +220,8 @@ pub enum FloatOp {
     Exponent,
     /// `a` limited to the range from zero to one.
     Saturate,
-    /// [`Ldexp`](Self::Ldexp) if the mode flushes results and does not signal NaNs; otherwise `a`.
+    /// [`Ldexp`](Self::Ldexp) if the mode flushes results and does not signal NaNs, with a zero made
+    /// positive; otherwise `a`.
     ScaleIfFlushing,
     /// A flag: whether the 32-bit `b` has the bit for the class of `a`. From bit 0: signalling NaN, quiet
     /// NaN, then negative infinity, normal, denormal and zero, then positive zero up to infinity.

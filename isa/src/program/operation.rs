@@ -135,8 +135,9 @@ pub enum CrossLane {
     /// Each active lane sends `from` to the lane named in row `lanes`. The highest sender wins, and a lane
     /// that receives nothing gets zero.
     Scatter { to: u16, from: Operand, lanes: u16 },
-    /// Copies the word `index` registers past `from` to `to`. Beyond the wave's registers it reads zero.
+    /// Copies the word `index` registers past `from` to `to`, in every lane, active or not. Beyond the
+    /// wave's registers it reads zero.
     ReadIndexed { to: Operand, from: Operand, index: Operand },
-    /// Copies `from` to the word `index` registers past `to`, if the wave has that register.
+    /// Copies `from` to the word `index` registers past `to`, in every lane, if the wave has that register.
     WriteIndexed { to: Operand, from: Operand, index: Operand },
 }

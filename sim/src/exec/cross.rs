@@ -58,9 +58,9 @@ fn gather(wave: &mut Wave, to: u16, from: Operand, lanes: &LaneSource) -> u64 {
     hits
 }
 
-/// A scalar register is written whichever lanes are active.
+/// Every lane is copied, since some instructions ignore the mask.
 fn copy(wave: &mut Wave, to: Operand, values: &Row) {
-    wave.write(to, values, if let Operand::Scalar(_) = to { 1 } else { wave.mask() });
+    wave.write(to, values, if let Operand::Scalar(_) = to { 1 } else { u64::MAX });
 }
 
 fn indexed(wave: &Wave, base: Operand, index: Operand) -> Option<Operand> {

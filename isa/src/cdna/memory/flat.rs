@@ -39,9 +39,10 @@ impl Flat {
         let exists = match (spec.kind, space) {
             _ if to_lds => spec.kind.fits_lds() && space != Space::Generic,
             (Transfer::Atomic { .. }, Space::Private) => false,
-            (Transfer::Atomic { bytes: 4, op: AtomicOp::AddFloat | AtomicOp::AddHalves }, Space::Generic) => {
-                target == Target::Gfx942
-            }
+            (
+                Transfer::Atomic { bytes: 4, op: AtomicOp::AddFloatFlushing | AtomicOp::AddHalves },
+                Space::Generic,
+            ) => target == Target::Gfx942,
             _ => true,
         };
         let [first_scope, streaming, second_scope] = [16, 17, 25].map(|bit| bits.has(Field::bit(bit)));

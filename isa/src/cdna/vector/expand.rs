@@ -75,11 +75,17 @@ pub(super) fn extract(out: &mut Builder, o: Operands, extract: Function) {
     out.vector(extract, o.to, &[o.from[0], o.from[1], width]);
 }
 
-/// The shift count has three bits.
+/// The shift count has three bits, and counts above four do not shift.
 pub(super) fn short_shift(out: &mut Builder, o: Operands, function: Function) {
     match low_bits(out, o.from[1], 3) {
-        Constant(0) => out.vector(pair(IntOp::Add), o.to, &[o.from[0], o.from[2]]),
-        count => out.vector(function, o.to, &[o.from[0], count, o.from[2]]),
+        Constant(0 | 5..) => out.vector(pair(IntOp::Add), o.to, &[o.from[0], o.from[2]]),
+        count @ Constant(_) => out.vector(function, o.to, &[o.from[0], count, o.from[2]]),
+        count => {
+            const SHIFTS: Operand = Constant(0x0004_3210);
+            let digit = out.value(word(IntOp::Shl), &[count, Constant(2)]);
+            let count = out.value(word(IntOp::Extract), &[SHIFTS, digit, Constant(4)]);
+            out.vector(function, o.to, &[o.from[0], count, o.from[2]]);
+        }
     }
 }
 
@@ -212,6 +218,7 @@ pub(super) fn narrowed_into_half<const LOW: u64>(out: &mut Builder, o: Operands,
     // The destination is written last, so one temporary serves every step.
     let value = out.temporary(1);
     out.vector(function, value, &o.from);
+    out.mode = out.mode.for_later_step();
     out.vector(convert(HALF, SINGLE), value, &[Row(value)]);
     if o.clamp {
         out.vector(Function::Float(FloatOp::Saturate, FloatType::F16), value, &[Row(value)]);

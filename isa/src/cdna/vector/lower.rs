@@ -132,6 +132,7 @@ impl Instruction {
         let is_one_float =
             spec.shape == Shape::Packed || !matches!(spec.result, Format::F16x2 | Format::F32x2);
         if let Some(format) = spec.result.float().filter(|_| is_one_float) {
+            out.mode = spec.mode.for_later_step();
             if self.output_scale != 0 {
                 let exponent = Constant([1, 2, u32::MAX.into()][usize::from(self.output_scale) - 1]);
                 out.vector(Function::Float(FloatOp::ScaleIfFlushing, format), to, &[Row(to), exponent]);
@@ -139,6 +140,7 @@ impl Instruction {
             if self.clamp {
                 out.vector(Function::Float(FloatOp::Saturate, format), to, &[Row(to)]);
             }
+            out.mode = spec.mode;
         }
     }
 }

@@ -1,12 +1,14 @@
 //! Atomic updates.
 
 use half::{bf16, f16};
-use wavesim_isa::program::{Atomic, AtomicOp, LANES};
+use wavesim_isa::program::{Atomic, AtomicOp, FloatMode, FloatType, LANES, ModeOverride, Space};
 
 use super::Lanes;
 use crate::exec::alu::{maximum, minimum};
 use crate::exec::{Row, Wave, lanes_of};
 use crate::memory::Span;
+
+const KEEPS_DENORMALS: FloatMode = FloatMode(0xf0);
 
 /// Says whether memory changed. `data` holds the two operands, one after the other.
 pub(super) fn execute(
@@ -18,6 +20,7 @@ pub(super) fn execute(
     wave: &mut Wave,
 ) -> bool {
     let (words, mut olds, mut changed) = (bytes / 4, [0; LANES], false);
+    let mode = if lanes.space == Space::Shared { wave.mode() } else { KEEPS_DENORMALS };
     let (a, b) = data.split_at(words.into());
     let operand =
         |rows: &[Row], lane: usize| rows.iter().rev().fold(0, |it, row| it << 32 | u64::from(row.0[lane]));
@@ -25,7 +28,7 @@ pub(super) fn execute(
         changed |= span.update(offset, bytes.into(), |old| {
             lanes_of(mask).fold(old, |old, lane| {
                 olds[lane] = old;
-                let new = combine(atomic.op, words == 2, old, operand(a, lane), operand(b, lane));
+                let new = combine(atomic.op, words == 2, mode, old, operand(a, lane), operand(b, lane));
                 if words == 2 { new } else { new & 0xffff_ffff }
             })
         });
@@ -46,21 +49,24 @@ pub(super) fn execute(
 
 /// The new value. Four-byte values come with a zero high word, and that word of the result is ignored.
 #[inline(always)]
-fn combine(op: AtomicOp, is_wide: bool, old: u64, a: u64, b: u64) -> u64 {
+fn combine(op: AtomicOp, is_wide: bool, mode: FloatMode, old: u64, a: u64, b: u64) -> u64 {
     let signed = |value: &u64| if is_wide { *value as i64 } else { i64::from(*value as i32) };
-    let float = |single: fn(f32, f32) -> f32, double: fn(f64, f64) -> f64| match is_wide {
-        true => double(f64::from_bits(old), f64::from_bits(a)).to_bits(),
-        false => single(f32::from_bits(old as u32), f32::from_bits(a as u32)).to_bits().into(),
-    };
-    let halves = |add: fn(u16, u16) -> u16| {
+    let format = if is_wide { FloatType::F64 } else { FloatType::F32 };
+    let halves = |add: &dyn Fn(u16, u16) -> u16| {
         u64::from(add(old as u16, a as u16)) | u64::from(add((old >> 16) as u16, (a >> 16) as u16)) << 16
     };
     match op {
         AtomicOp::Swap => a,
         AtomicOp::CompareSwap if old == b => a,
-        AtomicOp::CompareSwapFloat if is_wide && f64::from_bits(old) == f64::from_bits(b) => a,
-        AtomicOp::CompareSwapFloat if !is_wide && f32::from_bits(old as u32) == f32::from_bits(b as u32) => a,
-        AtomicOp::CompareSwap | AtomicOp::CompareSwapFloat => old,
+        AtomicOp::CompareSwap => old,
+        AtomicOp::CompareSwapFloat => {
+            let [old, a, b] = [old, a, b].map(|bits| input(bits, format, mode));
+            let is_equal = match is_wide {
+                true => f64::from_bits(old) == f64::from_bits(b),
+                false => single(old) == single(b),
+            };
+            if is_equal { a } else { old }
+        }
         AtomicOp::Add => old.wrapping_add(a),
         AtomicOp::Sub => old.wrapping_sub(a),
         AtomicOp::ReverseSub => a.wrapping_sub(old),
@@ -82,10 +88,60 @@ fn combine(op: AtomicOp, is_wide: bool, old: u64, a: u64, b: u64) -> u64 {
             let replaced = (marks >> 31) * 0xffff_ffff;
             old & !replaced | a & replaced & !marks
         }
-        AtomicOp::AddFloat => float(|old, a| old + a, |old, a| old + a),
-        AtomicOp::MinFloat => float(|old, a| minimum(old, a, true), |old, a| minimum(old, a, true)),
-        AtomicOp::MaxFloat => float(|old, a| maximum(old, a, true), |old, a| maximum(old, a, true)),
-        AtomicOp::AddHalves => halves(|old, a| (f16::from_bits(old) + f16::from_bits(a)).to_bits()),
-        AtomicOp::AddBfloats => halves(|old, a| (bf16::from_bits(old) + bf16::from_bits(a)).to_bits()),
+        AtomicOp::AddFloat if is_wide => (f64::from_bits(old) + f64::from_bits(a)).to_bits(),
+        AtomicOp::AddFloat => sum([old, a], format, mode),
+        AtomicOp::AddFloatFlushing => sum([old, a], format, ModeOverride::FLUSH.apply(mode)),
+        AtomicOp::MinFloat => extreme([old, a], format, mode, minimum, minimum),
+        AtomicOp::MaxFloat => extreme([old, a], format, mode, maximum, maximum),
+        AtomicOp::AddHalves => halves(&|old, a| sum([old.into(), a.into()], FloatType::F16, mode) as u16),
+        AtomicOp::AddBfloats => halves(&|old, a| (bf16::from_bits(old) + bf16::from_bits(a)).to_bits()),
     }
+}
+
+fn single(bits: u64) -> f32 {
+    f32::from_bits(bits as u32)
+}
+
+/// A denormal as a zero of the same sign, if `flushes`.
+#[inline(always)]
+fn flushed(bits: u64, format: FloatType, flushes: bool) -> u64 {
+    let (exponent, sign) = match format {
+        FloatType::F16 => (0x1f << 10, 1 << 15),
+        FloatType::F32 => (0xff << 23, 1 << 31),
+        FloatType::F64 => (0x7ff << 52, 1 << 63),
+    };
+    if flushes && bits & exponent == 0 { bits & sign } else { bits }
+}
+
+#[inline(always)]
+fn input(bits: u64, format: FloatType, mode: FloatMode) -> u64 {
+    flushed(bits, format, mode.flushes_inputs(format))
+}
+
+/// Of two halves or two singles.
+#[inline(always)]
+fn sum(terms: [u64; 2], format: FloatType, mode: FloatMode) -> u64 {
+    let [a, b] = terms.map(|bits| input(bits, format, mode));
+    let sum = match format {
+        FloatType::F16 => (f16::from_bits(a as u16) + f16::from_bits(b as u16)).to_bits().into(),
+        _ => (single(a) + single(b)).to_bits().into(),
+    };
+    flushed(sum, format, mode.flushes_results(format))
+}
+
+/// The operand that wins is kept as it came, even if it was flushed for the comparison.
+#[inline(always)]
+fn extreme(
+    operands: [u64; 2],
+    format: FloatType,
+    mode: FloatMode,
+    of_singles: fn(f32, f32, bool) -> f32,
+    of_doubles: fn(f64, f64, bool) -> f64,
+) -> u64 {
+    let [a, b] = operands.map(|bits| input(bits, format, mode));
+    let winner = match format {
+        FloatType::F64 => of_doubles(f64::from_bits(a), f64::from_bits(b), true).to_bits(),
+        _ => of_singles(single(a), single(b), true).to_bits().into(),
+    };
+    operands.into_iter().find(|&bits| input(bits, format, mode) == winner).unwrap_or(winner)
 }

@@ -5,7 +5,7 @@
 
 use rustc_apfloat::ieee::Quad;
 use rustc_apfloat::{Float as _, Round, Status};
-use wavesim_isa::program::FloatMode;
+use wavesim_isa::program::{FloatMode, FloatType};
 
 use super::float::scaled;
 use super::format::Float;
@@ -52,13 +52,26 @@ fn scale_extreme<T: Float>(value: T, denominator: T, numerator: T) -> (T, bool) 
 pub(super) fn unscaling_fma<T: Float>(a: T, b: T, c: T, mode: FloatMode) -> T {
     let sum = a.quad().mul_add_r(b.quad(), c.quad(), Round::TowardZero);
     let sticky = Quad::from_bits(sum.value.to_bits() | u128::from(sum.status.contains(Status::INEXACT)));
-    T::rounded(sticky.scalbn(if c.exponent() >= T::BIAS { step::<T>() } else { -step::<T>() }), mode)
+    let quotient = exact_quotient(a, b, c).map_or(sticky, T::quad);
+    T::rounded(quotient.scalbn(if c.exponent() >= T::BIAS { step::<T>() } else { -step::<T>() }), mode)
+}
+
+/// The corrected estimate, if only the reciprocal's own rounding error keeps it from being exact. Such a
+/// quotient can lie halfway between two denormals, where that error must not break the tie.
+fn exact_quotient<T: Float>(remainder: T, reciprocal: T, estimate: T) -> Option<T> {
+    let nearest = remainder.fma(reciprocal, estimate);
+    let error = remainder.quad().mul_add(reciprocal.quad(), (estimate - nearest).quad()).value;
+    let half_unit = reciprocal.exponent() - T::BIAS - T::FRACTION_BITS as i32 - 1;
+    (error.abs() < remainder.quad().abs().scalbn(half_unit)).then_some(nearest)
 }
 
 #[inline(always)]
 pub(super) fn fix_up<T: Float>(quotient: T, denominator: T, numerator: T) -> T {
     let (infinity, zero) = (T::narrow(f64::INFINITY), T::narrow(0.0));
-    let is_too_small = numerator.exponent() - denominator.exponent() < -(T::BIAS + T::FRACTION_BITS as i32);
+    // Halves are divided in single precision, so their quotient is always right.
+    let is_iterated = T::FORMAT != Some(FloatType::F16);
+    let is_too_small =
+        is_iterated && numerator.exponent() - denominator.exponent() < -(T::BIAS + T::FRACTION_BITS as i32);
     let magnitude = if numerator.is_nan() {
         return numerator.quieted();
     } else if denominator.is_nan() {
@@ -72,6 +85,8 @@ pub(super) fn fix_up<T: Float>(quotient: T, denominator: T, numerator: T) -> T {
         zero
     } else if quotient.is_finite() {
         quotient.magnitude()
+    } else if quotient.is_nan() && !is_iterated {
+        quotient.magnitude().quieted()
     } else {
         infinity
     };

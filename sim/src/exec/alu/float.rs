@@ -6,7 +6,7 @@
 use std::f64::consts::TAU;
 
 use rustc_apfloat::Float as _;
-use wavesim_isa::program::{FloatMode, FloatOp};
+use wavesim_isa::program::{FloatMode, FloatOp, FloatType};
 
 use super::format::Float;
 use super::value::Value;
@@ -42,20 +42,21 @@ pub(super) fn handler<T: Float>(site: Site, op: FloatOp) -> Handler {
         FloatOp::Ceil => in_double::<T>(site, f64::ceil),
         FloatOp::Floor => in_double::<T>(site, f64::floor),
         FloatOp::RoundEven => in_double::<T>(site, f64::round_ties_even),
-        FloatOp::Fract => site.modal(|(a,): (T,), _| {
-            let (fraction, below_one) =
-                (a - T::narrow(a.widen().floor()), T::from_raw(T::narrow(1.0).raw() - 1));
-            if fraction > below_one { below_one } else { fraction }
-        }),
-        FloatOp::Exp2 => site.rare(|(a,): (T,), _| T::narrow(a.widen().exp2())),
+        FloatOp::Fract => site.rounded(
+            |(a,): (T,)| fraction(a, |floor| a - floor),
+            |(a,), mode| fraction(a, |floor| T::directed(mode, |round| a.soft().sub_r(floor.soft(), round))),
+        ),
+        FloatOp::Exp2 => {
+            site.rare(|(a,): (T,), mode| limit_overflow(T::narrow(a.widen().exp2()), a.is_finite(), mode))
+        }
         FloatOp::Log2 => site.rare(|(a,): (T,), _| T::narrow(a.widen().log2())),
-        FloatOp::Reciprocal => site.modal(|(a,): (T,), _| T::narrow(1.0) / a),
+        FloatOp::Reciprocal => {
+            site.modal(|(a,): (T,), mode| limit_overflow(T::narrow(1.0) / a, !a.is_zero(), mode))
+        }
         FloatOp::ReciprocalRoot => in_double::<T>(site, |a| 1.0 / a.sqrt()),
         FloatOp::Root => in_double::<T>(site, f64::sqrt),
         FloatOp::SinTurns => site.rare(|(a,): (T,), _| T::narrow(sin_turns(a.widen()))),
-        FloatOp::CosTurns => {
-            site.rare(|(a,): (T,), _| T::narrow(sin_turns(0.25 - nearest_turn(a.widen()).abs())))
-        }
+        FloatOp::CosTurns => site.rare(|(a,): (T,), _| T::narrow(cos_turns(a.widen()))),
         FloatOp::Ldexp => {
             site.rounded(|(a, b): (T, i32)| scaled(a, b), |(a, b), mode| directed_scaled(a, b, mode))
         }
@@ -76,7 +77,9 @@ pub(super) fn handler<T: Float>(site: Site, op: FloatOp) -> Handler {
         }),
         FloatOp::ScaleIfFlushing => site.rare(|(a, b): (T, i32), mode| {
             let applies = T::FORMAT.is_some_and(|format| mode.flushes_results(format)) && !mode.signals_nan();
-            if applies { directed_scaled(a, b, mode) } else { a }
+            let result = if applies { directed_scaled(a, b, mode) } else { a };
+            // Scaling loses the sign of a zero, and so of a result that is flushed.
+            if applies && result.exponent() == 0 { T::narrow(0.0) } else { result }
         }),
         FloatOp::Class => site.modal(|(a, b): (T, u32), _| ((), b >> class(a) & 1 != 0)),
         FloatOp::DivideScale => site.modal(|(a, b, c): (T, T, T), _| divide::scale(a, b, c)),
@@ -95,6 +98,21 @@ pub(super) fn handler<T: Float>(site: Site, op: FloatOp) -> Handler {
 /// A function that is exact, or as good as exact, in double precision.
 fn in_double<T: Float>(site: Site, function: impl Fn(f64) -> f64 + Copy + Send + Sync + 'static) -> Handler {
     site.modal(move |(a,): (T,), _| if a.is_nan() { a.quieted() } else { T::narrow(function(a.widen())) })
+}
+
+/// `less` subtracts from `value`. The result stays below one.
+#[inline(always)]
+fn fraction<T: Float>(value: T, less: impl Fn(T) -> T) -> T {
+    let (fraction, below_one) =
+        (less(T::narrow(value.widen().floor())), T::from_raw(T::narrow(1.0).raw() - 1));
+    if fraction > below_one { below_one } else { fraction }
+}
+
+/// Stops at the largest half, if the mode asks for that and the exact result is finite.
+#[inline(always)]
+fn limit_overflow<T: Float>(result: T, is_finite: bool, mode: FloatMode) -> T {
+    let limits = T::FORMAT == Some(FloatType::F16) && mode.limits_half_overflow();
+    if limits && is_finite && result.widen().is_infinite() { T::from_raw(result.raw() - 1) } else { result }
 }
 
 fn directed_fma<T: Float>(a: T, b: T, c: T, mode: FloatMode) -> T {
@@ -125,11 +143,11 @@ pub(in crate::exec) fn maximum<T: Float>(a: T, b: T, signals: bool) -> T {
 }
 
 fn median<T: Float>(a: T, b: T, c: T, signals: bool) -> T {
-    let (low, high) = (minimum(a, b, signals), maximum(a, b, signals));
     if a.is_nan() || b.is_nan() || c.is_nan() {
-        return minimum(low, c, signals);
+        return minimum(minimum(a, b, signals), c, signals);
     }
-    maximum(low, minimum(high, c, signals), signals)
+    // The first that equals the greatest is dropped, which decides the sign of a zero.
+    if a >= b && a >= c { maximum(b, c, signals) } else { maximum(a, if b >= c { c } else { b }, signals) }
 }
 
 /// The angle less its nearest whole number of turns, exactly.
@@ -142,6 +160,11 @@ fn sin_turns(turns: f64) -> f64 {
     // Folding onto a quarter turn makes the zeros exact.
     let folded = if angle.abs() > 0.25 { 0.5f64.copysign(angle) - angle } else { angle };
     if turns == 0.0 { turns } else { (folded * TAU).sin() }
+}
+
+fn cos_turns(turns: f64) -> f64 {
+    let angle = nearest_turn(turns);
+    if angle.is_nan() { angle } else { sin_turns(0.25 - angle.abs()) }
 }
 
 /// `value` times two to the power of `exponent`, rounded to nearest.
@@ -158,7 +181,7 @@ pub(super) fn scaled<T: Float>(value: T, exponent: i32) -> T {
 }
 
 #[cold]
-fn directed_scaled<T: Float>(value: T, exponent: i32, mode: FloatMode) -> T {
+pub(super) fn directed_scaled<T: Float>(value: T, exponent: i32, mode: FloatMode) -> T {
     T::rounded(value.quad().scalbn(exponent.clamp(-4096, 4096)), mode)
 }
 

@@ -4,8 +4,9 @@ use half::f16;
 use wavesim_isa::program::{Float8, WordOp};
 
 use super::Site;
-use super::float::scaled;
+use super::float::{directed_scaled, scaled};
 use super::format::{Float, Int};
+use super::value::Value;
 use crate::exec::code::Handler;
 
 /// The first 1201 bits of 2/π after the point, which is as many as the hardware holds.
@@ -44,7 +45,7 @@ pub(super) fn handler(site: Site, op: WordOp) -> Handler {
             site.rare(move |(a, b, c), _| dot([a, b, c], 32 / bits, bits, signed, saturate))
         }
         WordOp::DotHalves => site.rare(|(a, b, c): (u32, u32, f32), _| {
-            let half = |word: u32, shift: u32| f16::from_bits((word >> shift) as u16).widen();
+            let half = |word: u32, shift: u32| f16::from_bits((word >> shift) as u16).flushed().widen();
             (half(a, 0) * half(b, 0) + half(a, 16) * half(b, 16) + c.widen()) as f32
         }),
         WordOp::SumDistances { bits, masked } => site.rare(move |(a, b): (u32, u32), _| {
@@ -71,7 +72,7 @@ pub(super) fn handler(site: Site, op: WordOp) -> Handler {
         WordOp::CubeFace => site.rare(|(x, y, z), _| cube(x, y, z)[0]),
         WordOp::CubeS => site.rare(|(x, y, z), _| cube(x, y, z)[1]),
         WordOp::CubeT => site.rare(|(x, y, z), _| cube(x, y, z)[2]),
-        WordOp::CubeAxis => site.rare(|(x, y, z), _| cube(x, y, z)[3]),
+        WordOp::CubeAxis => site.rare(|(x, y, z), mode| directed_scaled(cube(x, y, z)[3], 1, mode)),
         WordOp::FromFloat8(format) => site.rare(move |(a,): (u32,), _| from_float8(a as u8, format)),
         WordOp::ToFloat8(format) => site.rare(move |(a,): (f32,), mode| {
             to_float8(a, format, f64::round_ties_even, mode.limits_half_overflow())
@@ -125,7 +126,7 @@ fn two_over_pi(angle: f64, piece: u32) -> f64 {
     scaled(bits as f64, if angle.exponent() >= 1968 { 128 } else { 0 } - 53 - skipped as i32)
 }
 
-/// The face, its two coordinates, and twice the major axis.
+/// The face, its two coordinates, and the major axis.
 fn cube(x: f32, y: f32, z: f32) -> [f32; 4] {
     let flip = |value: f32, axis: f32| if axis < 0.0 { -value } else { value };
     let (face, s, t, axis) = if z.abs() >= x.abs() && z.abs() >= y.abs() {
@@ -135,7 +136,8 @@ fn cube(x: f32, y: f32, z: f32) -> [f32; 4] {
     } else {
         (0.0, flip(-z, x), -y, x)
     };
-    [face + f32::from(axis < 0.0), s, t, 2.0 * axis]
+    [face + f32::from(axis < 0.0), s, t, axis]
+        .map(|value| if value.is_nan() { value.quieted() } else { value })
 }
 
 const NAN_BYTE: u8 = 0x80;
