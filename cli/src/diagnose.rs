@@ -43,6 +43,7 @@ fn offer(gpu: &Gpu, path: &Path) -> Offer {
         match Header::parse(image.bytes) {
             Ok(header) if header.processor != gpu.target => others.push(header.processor),
             Ok(header) => match (gpu.accepts(&header, is_unified), CodeObject::parse(image.bytes)) {
+                (Ok(_), Ok(object)) if object.kernels.is_empty() => return Offer::Nothing,
                 (Ok(_), Ok(_)) => return Offer::Usable,
                 (Err(finding), _) => problem = Some(*finding),
                 (_, Err(error)) => problem = Some(damaged(error)),
@@ -77,7 +78,10 @@ pub fn no_kernel(gpu: &Gpu, program: &Path, openers: &[PathBuf], status: ExitSta
         _ if is_disabled => "OMP_TARGET_OFFLOAD=disabled keeps every region on the host".into(),
         _ if !status.success() => "the program failed before it launched one".into(),
         (false, _) => {
-            format!("the program has no device code; build it with `wavesim cc --gpu {}`", gpu.name)
+            format!(
+                "the program has no device code: it has no target region, or was not built with `wavesim cc --gpu {}`",
+                gpu.name
+            )
         }
         (true, true) => {
             "its OpenMP runtime never opened the driver, so any target region ran on the host".into()

@@ -9,7 +9,6 @@
 __attribute__((weak)) void *stdout;
 
 __attribute__((weak)) int rpc_fprintf(void *stream, const char *format, void *arguments, unsigned long size) {
-  (void)stream;
   int printed;
   __asm__ volatile("s_trap %1"
                    : "={v0}"(printed)

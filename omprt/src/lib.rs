@@ -7,5 +7,18 @@ pub mod channel;
 mod hsa;
 mod platform;
 
-/// The C source that gives LLVM 19's device runtime its `printf` on AMD GPUs.
-pub const PRINT_SOURCE: &str = include_str!("../device/print.c");
+/// A C file that makes up for a gap in a compiler's device runtime. Its opening comment says which.
+#[derive(Hash)]
+pub struct Support {
+    /// Its name.
+    pub name: &'static str,
+    /// Its text.
+    pub source: &'static str,
+}
+
+impl Support {
+    /// Device `printf` for LLVM 19 on AMD GPUs.
+    pub const PRINT: Self = Self { name: "print.c", source: include_str!("../device/print.c") };
+    /// Loop schedules that work in LLVM 19's generic mode on AMD GPUs.
+    pub const SCHEDULE: Self = Self { name: "schedule.c", source: include_str!("../device/schedule.c") };
+}

@@ -63,9 +63,11 @@ fn timings<'a>(launches: impl IntoIterator<Item = &'a Launch>) -> impl Iterator<
     launches.into_iter().filter_map(|launch| launch.timing.as_ref())
 }
 
-/// Where a kernel's launches differ in shape, the one with the most instructions stands for them, starred.
+/// Where a kernel's launches differ in shape, the one with the most teams stands for them, starred.
 fn shape_cells(launches: &[&Launch]) -> Vec<String> {
-    let Some(main) = launches.iter().max_by_key(|launch| launch.wave_instructions) else { return Vec::new() };
+    let Some(main) = launches.iter().max_by_key(|it| (it.teams, it.threads_per_team)) else {
+        return Vec::new();
+    };
     let varies =
         launches.iter().any(|it| (it.teams, it.threads_per_team) != (main.teams, main.threads_per_team));
     let limit = match main.occupancy.limit {

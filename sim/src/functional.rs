@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use crate::Outcome;
 use crate::check::{self, Watchdog};
 use crate::device::Workers;
-use crate::exec::{self, Core, Counts, Observer, Status, Stop, Team};
+use crate::exec::{self, Core, Counts, Observer, Status, Stop, Team, Wave};
 use crate::launch::Plan;
 
 /// The instructions that a wave runs before the next of its team has a turn.
@@ -20,15 +20,23 @@ const WAVE_SLICE: u64 = 2_000;
 /// The instructions that a team runs before another has a turn.
 const TEAM_SLICE: u64 = 400_000;
 
-/// With no simulated time, the clock follows the host's.
-struct HostClock {
+struct Untimed {
+    /// With no simulated time, the clock follows the host's.
     epoch: Instant,
     clock_mhz: u32,
+    /// Whether the team has other waves that can run.
+    has_company: bool,
 }
 
-impl Observer for HostClock {
+impl Observer for Untimed {
     fn cycles(&mut self) -> u64 {
         (self.epoch.elapsed().as_nanos() * u128::from(self.clock_mhz) / 1000) as u64
+    }
+
+    /// On a GPU, memory takes so long that the rest of the team catches up meanwhile. Code that is strictly a
+    /// race depends on that, LLVM's own runtime included.
+    fn gives_way(&self) -> bool {
+        self.has_company
     }
 }
 
@@ -52,7 +60,14 @@ pub(crate) fn run(plan: &Plan, workers: &Workers, epoch: Instant) -> Outcome<Cou
     loop {
         // Threads meet now and then, so that the watchdog sees all teams at rest.
         let deadline = watchdog.next_look();
-        let work = || work(plan, &schedule, HostClock { epoch, clock_mhz: plan.gpu.clock_mhz }, deadline);
+        let work = || {
+            work(
+                plan,
+                &schedule,
+                Untimed { epoch, clock_mhz: plan.gpu.clock_mhz, has_company: false },
+                deadline,
+            )
+        };
         match (plan.teams > 1).then(|| workers.pool()).flatten() {
             Some(pool) => drop(pool.broadcast(|_| work())),
             None => work(),
@@ -67,7 +82,7 @@ pub(crate) fn run(plan: &Plan, workers: &Workers, epoch: Instant) -> Outcome<Cou
     }
 }
 
-fn work(plan: &Plan, schedule: &Mutex<Schedule>, mut clock: HostClock, deadline: Instant) {
+fn work(plan: &Plan, schedule: &Mutex<Schedule>, mut observer: Untimed, deadline: Instant) {
     let mut core = plan.core();
     let limit = plan.options.max_instructions.unwrap_or(u64::MAX);
     let mut shared = schedule.lock();
@@ -84,7 +99,7 @@ fn work(plan: &Plan, schedule: &Mutex<Schedule>, mut clock: HostClock, deadline:
 
         let mut team =
             resumed.unwrap_or_else(|| Team::new(plan, index, (index % plan.resident_teams()) as u32));
-        let outcome = run_slice(plan, &mut core, &mut team, &mut clock, budget);
+        let outcome = run_slice(plan, &mut core, &mut team, &mut observer, budget);
         let (index, is_late) = (team.index, Instant::now() >= deadline);
         let unfinished = team.has(Status::Running).then_some(team);
 
@@ -109,31 +124,23 @@ fn run_slice(
     plan: &Plan,
     core: &mut Core,
     team: &mut Team,
-    clock: &mut HostClock,
+    observer: &mut Untimed,
     budget: u64,
 ) -> Outcome<()> {
-    loop {
-        let mut progressed = false;
-        for (number, wave) in
-            team.waves.iter_mut().enumerate().filter(|(_, wave)| wave.status == Status::Running)
-        {
+    let running = |wave: &Wave| wave.status == Status::Running;
+    team.waves.iter_mut().for_each(|wave| wave.polls = 0);
+    while core.counts.instructions < budget
+        && team.waves.iter().any(|wave| running(wave) && !wave.is_polling())
+    {
+        observer.has_company = team.waves.iter().filter(|wave| running(wave)).count() > 1;
+        for (number, wave) in team.waves.iter_mut().enumerate().filter(|(_, wave)| running(wave)) {
             let fail = |wave: &_, fault| check::explain(plan, team.index, number, wave, fault);
-            wave.polls = 0;
-            match core
-                .run(wave, &mut team.lds, clock, WAVE_SLICE.min(budget))
-                .map_err(|fault| fail(wave, fault))?
-            {
-                Stop::Polling | Stop::Sleep(_) => continue,
-                Stop::Print => {
-                    (plan.console)(&exec::print(core, wave, &team.lds).map_err(|it| fail(wave, it.into()))?)
-                }
-                Stop::Budget | Stop::Barrier | Stop::Exit | Stop::Refused => {}
+            let stop = core.run(wave, &mut team.lds, observer, WAVE_SLICE.min(budget));
+            if stop.map_err(|fault| fail(wave, fault))? == Stop::Print {
+                (plan.console)(&exec::print(core, wave, &team.lds).map_err(|it| fail(wave, it.into()))?);
             }
-            progressed = true;
         }
         team.open_barrier();
-        if !progressed || core.counts.instructions >= budget {
-            return Ok(());
-        }
     }
+    Ok(())
 }

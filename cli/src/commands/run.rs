@@ -89,7 +89,7 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
         eprintln!("wavesim: {note}");
     }
     if let Some(file) = json {
-        file.write(|out| Ok(serde_json::to_writer_pretty(&mut *out, &report).map(|()| writeln!(out))??))?;
+        file.write(|out| serde_json::to_writer_pretty(&mut *out, &report).map(|()| writeln!(out))?)?;
     }
     Ok(status.map_or(0, exit_code).max(u8::from(!report.findings.is_empty())).into())
 }

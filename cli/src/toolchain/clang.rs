@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
 
 use anyhow::{Context, Result, bail, ensure};
+use wavesim_omprt::Support;
 
 use super::command_line::CommandLine;
 use super::{Part, install_command, support};
@@ -94,7 +95,7 @@ impl Clang {
             // Line tables cost nothing at run time, and put source lines in reports. The user's `-g` comes later.
             command.args(quietly(flags.iter().cloned().chain(["-gline-tables-only".into()]))).args(arguments);
             if line.links() {
-                command.args(quietly(self.link_flags(target, &flags, &line)?));
+                command.args(quietly(self.link_flags(&flags, &line)?));
             }
         } else {
             command.args(arguments);
@@ -123,22 +124,16 @@ impl Clang {
         Ok(flags)
     }
 
-    fn link_flags(
-        &self,
-        target: &str,
-        offload_flags: &[OsString],
-        line: &CommandLine,
-    ) -> Result<Vec<OsString>> {
+    fn link_flags(&self, offload_flags: &[OsString], line: &CommandLine) -> Result<Vec<OsString>> {
         let mut flags = Vec::new();
         if self.prefix.join("lib/libomptarget.so.19.1").exists() && !self.is_rocm {
             // `-x none` undoes any `-x` of the user's.
-            flags.extend([
-                "-x".into(),
-                "none".into(),
-                support::print_object(&self.command, target, offload_flags)?.into(),
-            ]);
-            // Code generation crashes on the device runtime unless the device link optimises a little.
-            flags.extend(line.is_unoptimised.then(|| "-Wl,--opt-level=O1".into()));
+            flags.extend(["-x", "none"].map(OsString::from));
+            for file in [Support::PRINT].into_iter().chain((line.level == 0).then_some(Support::SCHEDULE)) {
+                flags.push(support::object(&self.command, &file, offload_flags)?.into());
+            }
+            // The device link crashes at lower levels. What was compiled at `-O0` stays unoptimised.
+            flags.extend((line.level < 2).then(|| "-Wl,--opt-level=O2".into()));
         }
         if let Some(folder) = self.runtime_folder() {
             flags.extend(["-Xlinker".into(), joined("-rpath=", &folder)]);

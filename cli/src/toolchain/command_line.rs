@@ -57,8 +57,8 @@ pub(super) struct CommandLine {
     pub has_input: bool,
     pub has_fortran: bool,
     pub stops_early: bool,
-    /// Whether the last `-O` flag switches optimisation off.
-    pub is_unoptimised: bool,
+    /// The last level of optimisation: 0, 1, or 2 for anything more.
+    pub level: u8,
 }
 
 impl CommandLine {
@@ -78,7 +78,11 @@ impl CommandLine {
                     text.split_whitespace().map(|word| word.trim_matches('"').to_owned()).collect();
                 self.read(words.into_iter(), depth + 1);
             } else if word.starts_with("-O") {
-                self.is_unoptimised = word == "-O0";
+                self.level = match &word[2..] {
+                    "0" => 0,
+                    "" | "1" | "g" => 1,
+                    _ => 2,
+                };
             } else if word == "-" || !word.starts_with('-') {
                 self.has_input = true;
                 self.has_fortran |= Language::of(word.as_ref()) == Some(Language::Fortran);
@@ -109,7 +113,10 @@ mod tests {
 
     #[test]
     fn the_last_level_counts_and_values_are_not_inputs() {
-        assert!(read("-O2 a.c -O0").is_unoptimised && !read("-O0 a.c -O3").is_unoptimised);
+        assert_eq!(
+            ["a.c", "-O2 a.c -O0", "-Og a.c", "-O0 a.c -Os"].map(|line| read(line).level),
+            [0, 0, 1, 2]
+        );
         assert!(read("a.F90").has_fortran && !read("a.c -o a.f").has_fortran);
     }
 }

@@ -9,7 +9,7 @@ use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 use wavesim_isa::cdna::PRINT_TRAP;
-use wavesim_omprt::PRINT_SOURCE;
+use wavesim_omprt::Support;
 
 /// ROCm's device libraries, with the one that names `target` added if they are too old to have it.
 pub fn device_libraries(clang: &Path, installed: &Path, target: &str) -> Result<PathBuf> {
@@ -37,15 +37,13 @@ pub fn device_libraries(clang: &Path, installed: &Path, target: &str) -> Result<
     })
 }
 
-/// The object file that gives device code its `printf`.
-pub fn print_object(clang: &Path, target: &str, offload_flags: &[OsString]) -> Result<PathBuf> {
-    let name = format!("print-{target}.o");
+/// The object file of some device support code.
+pub fn object(clang: &Path, support: &Support, offload_flags: &[OsString]) -> Result<PathBuf> {
+    const OBJECT: &str = "support.o";
     let own = ["-O2".into(), "-fPIC".into(), format!("-DPRINT_TRAP={PRINT_TRAP}").into()];
     let flags = [offload_flags, &own].concat();
-    let folder = cached(clang, (PRINT_SOURCE, &flags), |folder| {
-        compile(clang, &flags, ("print.c", PRINT_SOURCE), &folder.join(&name))
-    })?;
-    Ok(folder.join(name))
+    let build = |folder: &Path| compile(clang, &flags, (support.name, support.source), &folder.join(OBJECT));
+    Ok(cached(clang, (support, &flags), build)?.join(OBJECT))
 }
 
 fn compile(clang: &Path, flags: &[OsString], (name, text): (&str, &str), output: &Path) -> Result<()> {

@@ -85,6 +85,7 @@ impl Runtime {
             0xa003 => value.set(gpu.clock_mhz),                   // clock
             0xa005 | 0xa00f | 0xa012 | 0xa10b => value.set(0u32), // watchpoints, domain, revision, links
             0xa006 => value.set((handle(owner) as u32) << 8),     // PCI bus, device and function
+            0xa007 | 0xa008 | 0xa00c | 0xa00d => value.set(0u32), // memory bus and shader engines: not modelled
             0xa00a => value.set(gpu.waves_per_cu()),              // waves of a compute unit
             0xa00b => value.set(gpu.compute_unit.simds),          // its SIMDs
             0xa010 => value.set(false),                           // cooperative queues

@@ -16,8 +16,9 @@ use crate::launch::Plan;
 
 const LOOK_EVERY: Duration = Duration::from_millis(250);
 
-/// The longest loop that is recognised, in instructions.
+/// The longest loop that is recognised, in instructions and in barriers.
 const LONGEST_LOOP: u32 = 2048;
+const MOST_BARRIERS: u32 = 16;
 
 /// Fails if the launch has passed its limit on instructions.
 pub(crate) fn within_limit<'a>(
@@ -88,8 +89,27 @@ impl Watchdog {
 }
 
 fn is_stuck(core: &mut Core, team: &Team) -> bool {
-    let mut running = team.waves.iter().filter(|wave| wave.status == Status::Running).peekable();
-    running.peek().is_some() && running.all(|wave| spins(core, wave.clone(), &team.lds))
+    // A team may also go round a loop together, through barriers. It is compared each time that one opens.
+    let (mut copy, mut earlier) = (team.clone(), None::<Team>);
+    for phase in 1..=2 * MOST_BARRIERS {
+        let mut spins = false;
+        for wave in copy.waves.iter_mut().filter(|wave| wave.status == Status::Running) {
+            match rehearse(core, wave, &mut copy.lds) {
+                Some(repeats) => spins |= repeats,
+                None => return false,
+            }
+        }
+        if !copy.open_barrier() {
+            return spins && copy.lds == team.lds;
+        }
+        if earlier.as_ref().is_some_and(|earlier| copy.is_like(earlier)) {
+            return true;
+        }
+        if phase.is_power_of_two() {
+            earlier = Some(copy.clone());
+        }
+    }
+    false
 }
 
 /// Holds back a copied wave's writes, so that it cannot affect the launch.
@@ -112,26 +132,25 @@ impl Observer for Sandbox {
     }
 }
 
-/// Whether the wave comes back to an earlier state with memory unchanged, by Brent's cycle search.
-fn spins(core: &mut Core, mut wave: Wave, original_lds: &[u8]) -> bool {
-    let (mut lds, mut sandbox, mut earlier) = (original_lds.to_vec(), Sandbox::default(), wave.clone());
+/// Runs a copied wave until it reaches a barrier (`false`), or comes back to an earlier state (`true`), by
+/// Brent's cycle search. Gives nothing if it ends, changes global memory, or does neither soon enough.
+fn rehearse(core: &mut Core, wave: &mut Wave, lds: &mut [u8]) -> Option<bool> {
+    let (mut sandbox, mut earlier) = (Sandbox::default(), wave.clone());
     for executed in 1..=2 * LONGEST_LOOP {
-        let goes_on = matches!(
-            core.run(&mut wave, &mut lds, &mut sandbox, 1),
-            Ok(Stop::Budget | Stop::Polling | Stop::Sleep(_))
-        );
-        let mut rehearsed = sandbox.writes.drain(..).map(|write| write.rehearse(&mut wave, &mut core.view));
-        if !goes_on || rehearsed.any(|changes| !matches!(changes, Ok(false))) || sandbox.read_clock {
-            return false;
+        let stop = core.run(wave, lds, &mut sandbox, 1).ok()?;
+        let mut rehearsed = sandbox.writes.drain(..).map(|write| write.rehearse(wave, &mut core.view));
+        if rehearsed.any(|changes| !matches!(changes, Ok(false))) || sandbox.read_clock {
+            return None;
         }
-        if wave.is_like(&earlier) {
-            return lds == original_lds;
-        }
-        if executed.is_power_of_two() {
-            earlier = wave.clone();
+        match stop {
+            Stop::Barrier => return Some(false),
+            Stop::Exit | Stop::Print | Stop::Refused => return None,
+            _ if wave.is_like(&earlier) => return Some(true),
+            _ if executed.is_power_of_two() => earlier = wave.clone(),
+            _ => {}
         }
     }
-    false
+    None
 }
 
 /// A finding at the first wave that is still running, which lists where all of them are.

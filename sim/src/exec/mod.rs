@@ -32,7 +32,7 @@ pub(crate) use print::print;
 pub(crate) use row::{Row, lanes_of, mask_of};
 pub(crate) use team::Team;
 pub(crate) use wave::{Status, Wave};
-use wavesim_isa::program::{Access, Clock, Condition, Effect, Failure, Space};
+use wavesim_isa::program::{Access, Clock, Condition, Failure, Space};
 
 use crate::memory::View;
 
@@ -43,6 +43,11 @@ pub(crate) trait Observer {
 
     /// The time, in core cycles.
     fn cycles(&mut self) -> u64;
+
+    /// Whether a wave's turn ends when it waits for memory.
+    fn gives_way(&self) -> bool {
+        false
+    }
 
     /// Whether a load from these global addresses can run now. If not, the wave stops before it.
     fn admits(&mut self, _addresses: Range<u64>) -> bool {
@@ -62,14 +67,12 @@ pub(crate) trait Observer {
 /// Why a wave stopped running.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Stop {
-    /// Its turn is over.
+    /// Its turn is over: it used its budget, or is waiting for memory or for another wave.
     Budget,
     Barrier,
     Exit,
     /// It asked to sleep for so many cycles.
     Sleep(u32),
-    /// It seems to be waiting for another wave.
-    Polling,
     /// The step just before its `pc` is for [`print`] to carry out.
     Print,
     /// The observer did not admit the load at its `pc`.
@@ -139,8 +142,8 @@ impl Core<'_> {
     }
 }
 
-/// After this many fruitless looks at memory, a wave gives way to others.
-const PATIENCE: u32 = 4;
+/// A limit on outstanding vector accesses that a wave never reaches.
+const NO_WAIT: u8 = 63;
 
 vectorised! {
     fn interpret<O: Observer>(
@@ -157,6 +160,7 @@ vectorised! {
             let mut pause = |reason| (stop, limit) = (reason, counts.instructions + 1);
             match &step.action {
                 Action::Compute(handler) => handler(wave),
+                Action::Wait { vector, .. } if *vector < NO_WAIT && observer.gives_way() => pause(Stop::Budget),
                 Action::Wait { .. } | Action::Idle(_) => {}
                 Action::Branch { condition, target } => {
                     let is_taken = match *condition {
@@ -172,10 +176,7 @@ vectorised! {
                 Action::Memory(operation) => {
                     wave.pc = pc;
                     match access::execute(operation, wave, lds, &mut core.view, observer) {
-                        Ok(true) if wave.polls > PATIENCE => pause(Stop::Polling),
-                        // On a GPU an atomic takes so long that the rest of the team catches up, and LLVM's
-                        // runtime counts on that when it sets up dynamic schedules.
-                        Ok(true) if matches!(operation.effect, Effect::Atomic(_)) => pause(Stop::Budget),
+                        Ok(true) if wave.is_polling() => pause(Stop::Budget),
                         Ok(true) => {}
                         Ok(false) => break Ok(Stop::Refused),
                         Err(access) => break Err(access.into()),
@@ -206,7 +207,10 @@ vectorised! {
                     wave.status = Status::Exited;
                     pause(Stop::Exit);
                 }
-                Action::Sleep(cycles) => pause(Stop::Sleep(*cycles)),
+                Action::Sleep(cycles) => {
+                    wave.polls = wave.polls.saturating_add(1);
+                    pause(Stop::Sleep(*cycles));
+                }
                 Action::Print(_) => pause(Stop::Print),
                 Action::Fail(failure) => break Err(Fault::Instruction(**failure)),
             }

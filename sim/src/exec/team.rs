@@ -5,6 +5,7 @@ use wavesim_isa::program::{LANES, MASK, Preset};
 use super::{Status, Wave};
 use crate::launch::Plan;
 
+#[derive(Clone)]
 pub(crate) struct Team {
     /// Its place in the grid, counting along x first.
     pub index: u64,
@@ -46,6 +47,12 @@ impl Team {
 
     pub fn has(&self, status: Status) -> bool {
         self.waves.iter().any(|wave| wave.status == status)
+    }
+
+    /// Whether the two would go on to do the same, given the same memory.
+    pub fn is_like(&self, other: &Self) -> bool {
+        self.lds == other.lds
+            && self.waves.iter().zip(&other.waves).all(|(ours, theirs)| ours.is_like(theirs))
     }
 
     /// Lets the waves at the barrier go on, if every other has exited. Says whether it did.

@@ -17,7 +17,7 @@ pub(crate) struct Wave {
     /// The index of the next step.
     pub pc: usize,
     pub status: Status,
-    /// How many times in a row it has looked for another wave's write without writing anything itself.
+    /// How many times it has slept, or looked for another wave's write, since it last wrote anything itself.
     pub polls: u32,
     pub scalars: [u32; 256],
     /// The lanes' stacks, a row for each word. It grows as it is written.
@@ -112,6 +112,12 @@ impl Wave {
             }
             Operand::Constant(_) => {}
         }
+    }
+
+    /// Whether it seems to be waiting for another wave, and so should give way.
+    #[inline(always)]
+    pub fn is_polling(&self) -> bool {
+        self.polls > 8
     }
 
     /// Makes sure that it has `rows` registers.

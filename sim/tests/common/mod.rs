@@ -12,7 +12,11 @@ pub fn assemble(target: &str, source: &str, flags: &[&str]) -> Vec<u8> {
     std::fs::write(folder.path().join("code.s"), source).unwrap();
     let cpu = format!("--mcpu={target}");
     let steps = [
-        ("llvm-mc-19", [&["--triple=amdgcn-amd-amdhsa", &cpu, "--filetype=obj", "code.s", "-o", "code.o"], flags].concat()),
+        (
+            "llvm-mc-19",
+            [&["--triple=amdgcn-amd-amdhsa", &cpu, "--filetype=obj", "code.s", "-o", "code.o"], flags]
+                .concat(),
+        ),
         ("ld.lld-19", vec!["-shared", "code.o", "-o", "code.so"]),
     ];
     for (tool, arguments) in steps {
@@ -27,7 +31,13 @@ pub fn assemble(target: &str, source: &str, flags: &[&str]) -> Vec<u8> {
 /// its team's number in `s2`, and its thread's number in `v0`. `settings` are `.amdhsa_` directives without
 /// that prefix, such as `group_segment_fixed_size 4096`, and replace the defaults.
 pub fn kernel_source(name: &str, body: &str, settings: &[&str]) -> String {
-    let defaults = ["user_sgpr_kernarg_segment_ptr 1", "next_free_vgpr 32", "next_free_sgpr 64", "accum_offset 32", "float_denorm_mode_32 3"];
+    let defaults = [
+        "user_sgpr_kernarg_segment_ptr 1",
+        "next_free_vgpr 32",
+        "next_free_sgpr 64",
+        "accum_offset 32",
+        "float_denorm_mode_32 3",
+    ];
     let key = |setting: &str| setting.split(' ').next().map(String::from);
     let kept = defaults.iter().filter(|default| settings.iter().all(|setting| key(setting) != key(default)));
     let directives: String = kept.chain(settings).map(|setting| format!(".amdhsa_{setting}\n")).collect();
@@ -48,7 +58,12 @@ pub fn kernel(device: &Device, body: &str, settings: &[&str]) -> Kernel {
 }
 
 /// Launches `teams` teams of `threads`, with 64-bit arguments.
-pub fn launch(device: &Device, kernel: &Kernel, (teams, threads): (u32, u32), arguments: &[u64]) -> Outcome<report::Launch> {
+pub fn launch(
+    device: &Device,
+    kernel: &Kernel,
+    (teams, threads): (u32, u32),
+    arguments: &[u64],
+) -> Outcome<report::Launch> {
     let arguments: Vec<_> = arguments.iter().flat_map(|argument| argument.to_le_bytes()).collect();
     device.launch(kernel, &Launch::new(Geometry::linear(teams, threads), &arguments))
 }

@@ -180,7 +180,7 @@ fn perform(access: &Access, span: &Span, lanes: &Lanes, wave: &mut Wave) {
     match access.effect {
         Effect::Load { to, signed, part } => {
             transfer::load(span, lanes, access.bytes, wave, to, (signed, part));
-            wave.polls += u32::from(access.coherent);
+            wave.polls = wave.polls.saturating_add(access.coherent.into());
         }
         Effect::Store(Operand::Row(first)) => {
             transfer::store(span, lanes, access.bytes, &wave.rows[first.into()..]);

@@ -1,0 +1,105 @@
+//! Runs the `wavesim` command in a scratch folder.
+#![allow(dead_code, reason = "each test program uses a part of this")]
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use wavesim_report::{Finding, FindingKind, Report};
+
+pub const WAVESIM: &str = env!("CARGO_BIN_EXE_wavesim");
+
+pub struct Rig {
+    folder: tempfile::TempDir,
+}
+
+#[derive(Debug)]
+pub struct Done {
+    pub code: Option<i32>,
+    pub out: String,
+    pub err: String,
+}
+
+impl Done {
+    #[track_caller]
+    pub fn succeeded(self) -> Self {
+        assert_eq!(self.code, Some(0), "{}\n{}", self.out, self.err);
+        self
+    }
+
+    /// It failed cleanly, and said all of `words`.
+    #[track_caller]
+    pub fn failed_with(self, words: &[&str]) -> Self {
+        assert!(
+            matches!(self.code, Some(1 | 2)) && words.iter().all(|word| self.err.contains(word)),
+            "{self:#?}"
+        );
+        self
+    }
+}
+
+impl Rig {
+    pub fn new() -> Self {
+        Self { folder: tempfile::Builder::new().prefix("wavesim tést ").tempdir().unwrap() }
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) -> PathBuf {
+        std::fs::write(self.path(name), contents).unwrap();
+        self.path(name)
+    }
+
+    /// A command in the scratch folder. Its cache is the tests' own, and starts empty on a clean checkout.
+    pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = Command::new(program);
+        command.current_dir(self.folder.path()).env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR"));
+        command.env_remove("HSA_XNACK").env_remove("OMP_TARGET_OFFLOAD");
+        command
+    }
+
+    /// Runs `wavesim` with the words of `line`. Leading words with `=` set variables, as in a shell.
+    pub fn wavesim(&self, line: &str) -> Done {
+        let variables: Vec<_> = line.split_whitespace().map_while(|word| word.split_once('=')).collect();
+        finish(self.command(WAVESIM).args(line.split_whitespace().skip(variables.len())).envs(variables))
+    }
+
+    /// Builds `source` into `./program`.
+    #[track_caller]
+    pub fn build(&self, gpu: &str, source: &Path, flags: &str) {
+        finish(
+            self.command(WAVESIM)
+                .args(["cc", "--gpu", gpu])
+                .args(flags.split_whitespace())
+                .arg(source)
+                .args(["-o", "program"]),
+        )
+        .succeeded();
+    }
+
+    /// Runs `./program`, and reads its report.
+    pub fn run(&self, variables: &str, options: &str) -> (Done, Report) {
+        std::fs::remove_file(self.path("report.json")).ok();
+        let done = self.wavesim(&format!("{variables} run {options} --json report.json -- ./program"));
+        let report =
+            std::fs::read(self.path("report.json")).unwrap_or_else(|_| panic!("no report: {done:#?}"));
+        (done, serde_json::from_slice(&report).unwrap())
+    }
+}
+
+pub fn finish(command: &mut Command) -> Done {
+    let output = command
+        .output()
+        .unwrap_or_else(|error| panic!("cannot run {command:?}, so run scripts/setup: {error}"));
+    let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
+    Done { code: output.status.code(), out: text(&output.stdout), err: text(&output.stderr) }
+}
+
+/// The report's one finding, which must be of this kind.
+#[track_caller]
+pub fn only_finding(report: &Report, kind: FindingKind) -> &Finding {
+    assert_eq!(report.findings.iter().map(|finding| finding.kind).collect::<Vec<_>>(), [kind], "{report}");
+    &report.findings[0]
+}

@@ -1,0 +1,158 @@
+//! Real programs, built with clang and run through the stock OpenMP runtime.
+
+mod common;
+
+use common::Rig;
+use wavesim_report::{Limit, Mode};
+use wavesim_workloads::{path, programs};
+
+/// Every self-checking program passes in these modes. Each makes sure itself that it ran on the device.
+fn all_pass(gpu: &str, flags: &str, modes: &[&str]) {
+    let (rig, sources) = (Rig::new(), programs("checks").unwrap());
+    assert!(sources.len() >= 18);
+    for source in sources {
+        rig.build(gpu, &source, flags);
+        let is_unified = std::fs::read_to_string(&source).unwrap().contains("requires unified_shared_memory");
+        for mode in modes {
+            let (done, report) =
+                rig.run(if is_unified { "HSA_XNACK=1" } else { "" }, &format!("--gpu {gpu} --mode {mode}"));
+            assert!(
+                done.code == Some(0) && done.out.ends_with("ok\n"),
+                "{} in {mode} mode: {done:#?}",
+                source.display()
+            );
+            assert!(!report.launches.is_empty() && report.findings.is_empty());
+            assert!(report.launches.iter().all(|it| it.timing.is_some() == (report.mode == Mode::Timed)));
+        }
+    }
+}
+
+#[test]
+fn checks_pass_on_cdna2() {
+    all_pass("mi250x", "-O2", &["functional", "timed"]);
+}
+
+#[test]
+fn checks_pass_on_cdna3() {
+    all_pass("mi300x", "-O2", &["functional", "timed"]);
+}
+
+#[test]
+fn checks_pass_unoptimised_on_cdna2() {
+    all_pass("mi210", "-O0", &["functional"]);
+}
+
+#[test]
+fn checks_pass_unoptimised_on_cdna3() {
+    all_pass("mi300a", "-O0", &["functional"]);
+}
+
+#[test]
+fn every_level_of_optimisation_links() {
+    let rig = Rig::new();
+    for level in ["", "-O1", "-Og -g", "-Os", "-O3 -ffast-math"] {
+        rig.build("mi250x", &path("checks/generic.c"), level);
+        assert_eq!(rig.run("", "--gpu mi250x").0.succeeded().out, "ok\n", "{level}");
+    }
+}
+
+#[test]
+fn a_source_file_is_built_run_and_summarised() {
+    let rig = Rig::new();
+    rig.write("saxpy.c", std::fs::read(path("examples/saxpy.c")).unwrap());
+    let done = rig.wavesim("run --gpu mi250x --json report.json saxpy.c").succeeded();
+    assert_eq!(done.out, "sum = 8388608, expected 8388608\n");
+    let row: Vec<_> = done
+        .err
+        .lines()
+        .find(|line| line.starts_with("saxpy.c:8"))
+        .unwrap()
+        .split("  ")
+        .map(str::trim)
+        .collect();
+    assert!(
+        ["saxpy.c:8 saxpy", "440 x 256", "16/32 (grid size)", "100%"].iter().all(|cell| row.contains(cell)),
+        "{row:?}"
+    );
+    assert!(row.last().unwrap().starts_with("memory"));
+
+    let json: serde_json::Value =
+        serde_json::from_slice(&std::fs::read(rig.path("report.json")).unwrap()).unwrap();
+    assert_eq!(
+        (&json["schema"], &json["gpu"], &json["findings"]),
+        (&1.into(), &"mi250x".into(), &serde_json::json!([]))
+    );
+    let launch = &json["launches"][0];
+    assert_eq!((&launch["teams"], &launch["threads_per_team"]), (&440.into(), &256.into()));
+    assert!(["wave_instructions", "cycles", "time_ns"].iter().all(|key| launch[key].as_u64() > Some(0)));
+    assert_eq!(launch["hbm_read_bytes"].as_u64().unwrap() >> 20, 32, "it reads two arrays of 16 MiB once");
+
+    rig.wavesim("run --gpu mi250x --mode functional --json report.json saxpy.c").succeeded();
+    let text = std::fs::read_to_string(rig.path("report.json")).unwrap();
+    assert!(text.contains("wave_instructions") && !text.contains("cycles") && !text.contains("time_ns"));
+}
+
+#[test]
+fn reports_repeat_on_any_number_of_threads() {
+    let rig = Rig::new();
+    for name in ["checks/generic.c", "checks/reductions.c"] {
+        rig.build("mi250x", &path(name), "-O2");
+        let [first, second] =
+            [1, 3].map(|threads| rig.run("", &format!("--gpu mi250x --threads {threads}")).1);
+        assert!(first == second && !first.launches.is_empty(), "{name}");
+    }
+}
+
+#[test]
+fn settings_and_gpu_files_change_the_model() {
+    let rig = Rig::new();
+    rig.build("mi250x", &path("checks/vecadd.c"), "-O2");
+    let first_launch = |options| rig.run("", options).1.launches.remove(0);
+    let cycles = |options| first_launch(options).timing.unwrap().cycles;
+    assert!(cycles("--gpu mi250x --set hbm.read_gb_per_s=300") > 2 * cycles("--gpu mi250x"));
+
+    let text =
+        rig.wavesim("gpus mi250x").succeeded().out.replace("compute_units = 110", "compute_units = 10");
+    rig.write(
+        "small.toml",
+        format!(
+            "\u{feff}{}",
+            text.replace("vector_registers = 512", "vector_registers = 64").replace('\n', "\r\n")
+        ),
+    );
+    let launch = first_launch("--gpu small.toml");
+    assert_eq!((launch.teams, launch.occupancy.limit), (40, Limit::VectorRegisters));
+}
+
+#[test]
+fn several_devices_each_report_their_launches() {
+    let rig = Rig::new();
+    rig.build("mi300x", &path("checks/devices.c"), "-O2");
+    let (done, report) = rig.run("", "--gpu mi300x --devices 3");
+    assert_eq!(done.succeeded().out, "3 devices\nok\n");
+    assert_eq!(report.launches.iter().map(|launch| launch.device).collect::<Vec<_>>(), [0, 0, 1, 1, 2, 2, 0]);
+}
+
+#[test]
+fn device_printf_prints_what_the_hosts_does() {
+    let rig = Rig::new();
+    rig.build("mi250x", &path("checks/formats.c"), "-O2");
+    let out = rig.run("", "--gpu mi250x").0.succeeded().out;
+    let lines: Vec<_> = out.lines().collect();
+    assert_eq!((&lines[..5], lines[10]), (&lines[5..10], "ok"));
+}
+
+#[test]
+fn the_program_keeps_its_arguments_input_and_status() {
+    let rig = Rig::new();
+    let source = "#include <stdio.h>\nint main(int count, char **words) {\n  int n;\n  scanf(\"%d\", &n);\n\
+                  #pragma omp target map(n)\n  n += count;\n  fprintf(stderr, \"%s\\n\", words[1]);\n  return n;\n}\n";
+    rig.write("echo.c", source);
+    let input = std::fs::File::open(rig.write("input", "40")).unwrap();
+    let done = common::finish(
+        rig.command(common::WAVESIM)
+            .args(["run", "--gpu", "mi210", "echo.c", "--", "--two words"])
+            .stdin(input),
+    );
+    assert!(done.code == Some(42) && done.err.starts_with("--two words\n"), "{done:#?}");
+}

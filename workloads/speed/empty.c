@@ -1,0 +1,7 @@
+// One empty target region: what starting the simulator costs.
+int main(void) {
+#pragma omp target
+  {
+  }
+  return 0;
+}

@@ -1,0 +1,25 @@
+//! OpenMP programs, and the way to them for tests and benchmarks.
+//!
+//! | Folder | Programs |
+//! |---|---|
+//! | `examples` | To read and to try |
+//! | `checks` | Each tests a feature on the device, and ends by printing `ok` |
+//! | `faults` | Each goes wrong on the line marked `BUG` |
+//! | `speed` | For measuring the simulator itself |
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+/// The path of a program or a folder, such as `examples/saxpy.c`.
+pub fn path(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(name)
+}
+
+/// The programs in a folder, by name.
+pub fn programs(folder: &str) -> io::Result<Vec<PathBuf>> {
+    let mut files =
+        path(folder).read_dir()?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
+    files.retain(|file| file.extension().is_some_and(|extension| extension != "h"));
+    files.sort();
+    Ok(files)
+}
