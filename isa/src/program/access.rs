@@ -25,6 +25,21 @@ pub struct Access {
     pub coherent: bool,
 }
 
+impl Access {
+    /// One word of a load from a buffer or a store to one, as an access of its own.
+    pub fn buffer_word(&self, word: u8) -> Option<Self> {
+        let mut address = self.address;
+        let Address::Buffer { immediate, .. } = &mut address else { return None };
+        *immediate = immediate.wrapping_add(4 * u32::from(word));
+        let effect = match self.effect {
+            Effect::Load { to, signed, part } => Effect::Load { to: to.word(word), signed, part },
+            Effect::Store(from) => Effect::Store(from.word(word)),
+            Effect::Atomic(_) => return None,
+        };
+        Some(Self { address, effect, bytes: self.bytes.min(4), ..*self })
+    }
+}
+
 /// An address space.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Space {
@@ -50,7 +65,7 @@ pub enum Address {
         /// A constant.
         offset: i32,
     },
-    /// A place in a [`Buffer`]. Lanes beyond its end load zero and store nothing.
+    /// A place in a [`Buffer`]. Words beyond its end load zero and store nothing. An atomic is all in or all out.
     Buffer {
         /// The first of the four scalar registers that describe the buffer.
         descriptor: u8,
@@ -62,7 +77,20 @@ pub enum Address {
         offset: Operand,
         /// A constant.
         immediate: u32,
+        /// Where the buffer ends.
+        limit: Limit,
     },
+}
+
+/// How an access reads the size of a [`Buffer`] that has a stride. Without one, the size limits the offset.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Limit {
+    /// The index is less than the size.
+    Index,
+    /// The offset is less than the size.
+    Offset,
+    /// The offset is less than the size times the stride.
+    Extent,
 }
 
 /// An array of records that is described at run time.
@@ -72,7 +100,7 @@ pub struct Buffer {
     pub base: u64,
     /// The size of a record; zero for a plain run of bytes.
     pub stride: u32,
-    /// How many records it has, or bytes if the stride is zero.
+    /// Its size, in the unit that an access's [`Limit`] implies.
     pub records: u32,
     /// Whether each lane adds its number to the index.
     pub adds_lane: bool,
@@ -101,9 +129,15 @@ impl Buffer {
     }
 
     /// How far from the base `bytes` bytes at `offset` in record `index` are, if they lie in the buffer.
-    pub fn locate(&self, index: u32, offset: u32, bytes: u32) -> Option<u64> {
+    pub fn locate(&self, index: u32, offset: u32, bytes: u32, limit: Limit) -> Option<u64> {
         let [index, offset, stride, records] = [index, offset, self.stride, self.records].map(u64::from);
-        let inside = if stride == 0 { offset + u64::from(bytes) <= records } else { index < records };
+        let end = offset + u64::from(bytes);
+        let inside = match limit {
+            Limit::Index if stride != 0 => index < records,
+            Limit::Offset if self.adds_lane => true,
+            Limit::Index | Limit::Offset => end <= records,
+            Limit::Extent => end <= records * stride.max(1),
+        };
         inside.then(|| match self.interleave.map(u64::from) {
             None => index * stride + offset,
             Some(group) => (index / group * stride + offset / 4 * 4) * group + index % group * 4 + offset % 4,

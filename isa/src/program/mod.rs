@@ -12,7 +12,7 @@ mod operation;
 
 use std::ops::Range;
 
-pub use access::{Access, Address, Atomic, AtomicOp, Buffer, Effect, Part, Space};
+pub use access::{Access, Address, Atomic, AtomicOp, Buffer, Effect, Limit, Part, Space};
 pub use access::{PRIVATE_APERTURE, SHARED_APERTURE};
 pub use entry::{Entry, Preset};
 pub use float_mode::{FloatMode, ModeOverride, Rounding};

@@ -41,8 +41,9 @@ impl Addressing {
     }
 
     fn place(self, wave: &mut Wave, random: &mut Random, is_aligned: bool) {
-        let size = 8 * random.bits(6);
-        wave.set_s(0, 4, 0x2_0000 << 96 | size << 64 | (wave.base + 64 + 8 * random.bits(6)));
+        let has_stride = self.is_buffer && random.one_in(3);
+        let (stride, size) = if has_stride { (8, random.bits(6)) } else { (0, 8 * random.bits(6)) };
+        wave.set_s(0, 4, 0x2_0000 << 96 | size << 64 | stride << 48 | (wave.base + 64 + 8 * random.bits(6)));
         if let Some(register) = self.register {
             wave.set_s(register, 1, random.bits(8) & if is_aligned { !7 } else { !0 });
         }
@@ -71,9 +72,7 @@ fn loads_and_stores() {
                     after.put(at, 4, before.s(8 + word, 1));
                 }
             });
-            let chosen = [load, store]
-                .into_iter()
-                .take(if words == 1 || words <= 4 && !addressing.is_buffer { 2 } else { 1 });
+            let chosen = [load, store].into_iter().take(if words <= 4 { 2 } else { 1 });
             cases.extend(chosen.map(|case| {
                 case.with_memory().weight(2).input(move |wave, random| addressing.place(wave, random, false))
             }));

@@ -6,7 +6,7 @@ use crate::cdna::Target;
 use crate::cdna::bits::{Bits, Field};
 use crate::cdna::builder::{Builder, EXEC};
 use crate::cdna::operand::{Arg, Format, Text};
-use crate::program::{Access, Address, AtomicOp, Class, Failure, Operand, Operation, Space};
+use crate::program::{Access, Address, AtomicOp, Class, Failure, Limit, Operand, Operation, Space};
 
 const OFFSET: Field = Field::new(11, 0);
 const HAS_OFFSET: Field = Field::bit(12);
@@ -122,6 +122,7 @@ impl Mubuf {
             index: if bits.has(HAS_INDEX) { registers } else { Operand::ZERO },
             offset: if bits.has(HAS_OFFSET) { registers.word(bits.byte(HAS_INDEX)) } else { Operand::ZERO },
             immediate: bits.get(OFFSET),
+            limit: if bits.has(HAS_INDEX) { Limit::Index } else { Limit::Offset },
         };
         let data = out.row(bits.byte(DATA), bits.has(ACCUMULATION), self.data_words(kind));
         let data = Operand::Row(if bits.has(TO_LDS) { out.temporary(1) } else { data });

@@ -8,7 +8,7 @@ use crate::cdna::Target;
 use crate::cdna::bits::{Bits, Field};
 use crate::cdna::builder::{Builder, word};
 use crate::cdna::operand::{Arg, Text};
-use crate::program::{Access, Address, Class, Clock, IntOp, Operand, Operation, Space};
+use crate::program::{Access, Address, Class, Clock, IntOp, Limit, Operand, Operation, Space};
 
 const BASE: Field = Field::new(5, 0);
 const DATA: Field = Field::new(12, 6);
@@ -145,6 +145,7 @@ impl Smem {
                 index: Operand::ZERO,
                 offset: index,
                 immediate: offset as u32,
+                limit: Limit::Extent,
             },
             _ => Address::Sum { base: Operand::Scalar(register), index, offset },
         };

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use wavesim_isa::program::{
-    Access, Address, Buffer, LANES, Operand, PRIVATE_APERTURE, SHARED_APERTURE, Space,
+    Access, Address, Buffer, LANES, Limit, Operand, PRIVATE_APERTURE, SHARED_APERTURE, Space,
 };
 
 use crate::exec::{Row, Wave, lanes_of, mask_of};
@@ -87,7 +87,7 @@ impl Addresses {
                 }
                 addresses
             }
-            Address::Buffer { descriptor, displacement, index, offset, immediate } => {
+            Address::Buffer { descriptor, displacement, index, offset, immediate, limit } => {
                 let buffer = Buffer::new(std::array::from_fn(|word| wave.word(descriptor + word as u8)));
                 let base = buffer.base + u64::from(wave.lane_word(displacement, 0));
                 let mut addresses =
@@ -100,7 +100,7 @@ impl Addresses {
                     );
                 } else {
                     addresses.add(&Row([immediate; LANES]), 0, false);
-                    addresses.place_in(&buffer, base, &wave.row(index), access.bytes);
+                    addresses.place_in(&buffer, base, &wave.row(index), access.bytes, limit);
                 }
                 addresses
             }
@@ -119,11 +119,11 @@ impl Addresses {
 
     /// Turns offsets in a buffer into global addresses.
     #[cold]
-    fn place_in(&mut self, buffer: &Buffer, base: u64, index: &Row, bytes: u8) {
+    fn place_in(&mut self, buffer: &Buffer, base: u64, index: &Row, bytes: u8, limit: Limit) {
         self.space = Space::Global;
         for lane in lanes_of(self.mask) {
             let index = index.0[lane].wrapping_add(if buffer.adds_lane { lane as u32 } else { 0 });
-            match buffer.locate(index, self.low.0[lane], bytes.into()).map(|offset| base + offset) {
+            match buffer.locate(index, self.low.0[lane], bytes.into(), limit).map(|offset| base + offset) {
                 Some(address) => {
                     (self.low.0[lane], self.high.0[lane]) = (address as u32, (address >> 32) as u32)
                 }

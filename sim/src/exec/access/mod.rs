@@ -7,7 +7,7 @@ mod transfer;
 
 pub(crate) use address::Lanes;
 use address::{Addresses, resolve};
-use wavesim_isa::program::{Access, Address, Effect, Operand, Space};
+use wavesim_isa::program::{Access, Address, Effect, Operand, Part, Space};
 
 use super::{BadAccess, Observer, Row, Wave, lanes_of};
 use crate::memory::{Span, View};
@@ -86,6 +86,9 @@ vectorised! {
         let mask = wave.lane_pair(access.mask, 0);
         let mut addresses = Addresses::new(access, wave, mask);
         let (outside, mut is_first) = (mask & !addresses.mask, true);
+        if O::POSTPONES && outside != 0 && matches!(access.effect, Effect::Load { .. }) && !observer.admits(0..u64::MAX) {
+            return Ok(false);
+        }
         while let Some(lanes) = addresses.take_group(access.bytes) {
             if O::POSTPONES && std::mem::take(&mut is_first) && matches!(access.effect, Effect::Load { .. }) {
                 // A load can overwrite its own addresses, so the question is asked once, for all groups.
@@ -98,7 +101,7 @@ vectorised! {
             execute_group(access, &lanes, wave, lds, view, observer)?;
         }
         if outside != 0 {
-            zero_results(access, wave, outside);
+            execute_outside(access, outside, wave, lds, view, observer)?;
         }
         Ok(true)
     }
@@ -212,9 +215,35 @@ fn write(access: &Access, span: &Span, lanes: &Lanes, data: &[Row], wave: &mut W
     wave.polls = if changed { 0 } else { wave.polls.saturating_add(1) };
 }
 
+/// For the lanes that reach past the end of a buffer. Those of their words that lie inside it still move.
 #[cold]
+fn execute_outside<O: Observer>(
+    access: &Access,
+    mask: u64,
+    wave: &mut Wave,
+    lds: &mut [u8],
+    view: &mut View,
+    observer: &mut O,
+) -> Result<(), BadAccess> {
+    // A load can overwrite its own addresses, so all are formed first.
+    let words = (0..access.bytes.div_ceil(4)).filter_map(|word| access.buffer_word(word));
+    let words: Vec<_> = words.map(|word| (word, Addresses::new(&word, wave, mask))).collect();
+    zero_results(access, wave, mask);
+    for (word, mut addresses) in words {
+        while let Some(lanes) = addresses.take_group(word.bytes) {
+            observer.accessed(&word, &lanes);
+            execute_group(&word, &lanes, wave, lds, view, observer)?;
+        }
+    }
+    Ok(())
+}
+
 fn zero_results(access: &Access, wave: &mut Wave, mask: u64) {
     let to = match access.effect {
+        Effect::Load { to, part: part @ (Part::Low | Part::High), .. } => {
+            let kept = if part == Part::Low { 0xffff_0000 } else { 0xffff };
+            return wave.write(to, &Row(wave.row(to).0.map(|word| word & kept)), mask);
+        }
         Effect::Load { to, .. } => Some(to),
         Effect::Store(_) => None,
         Effect::Atomic(atomic) => atomic.to,
