@@ -48,7 +48,7 @@ fn an_unmapped_pointer_is_a_fault_on_its_line() {
 #[test]
 fn a_failed_assertion_keeps_the_output_and_the_launches_before_it() {
     let (done, report) =
-        finds("assertion.c", "", (FindingKind::Trap, 0), &["trapped", "team 4, wave 0, lane 5"]);
+        finds("assertion.c", "", (FindingKind::Trap, 0), &["trapped", "lane 5", "in __assert_fail"]);
     assert!(
         done.out.starts_with("before the fault\n") && done.out.contains("values[i] >= 0"),
         "{}",

@@ -139,7 +139,7 @@ fn device_printf_prints_what_the_hosts_does() {
     rig.build("mi250x", &path("checks/formats.c"), "-O2");
     let out = rig.run("", "--gpu mi250x").0.succeeded().out;
     let lines: Vec<_> = out.lines().collect();
-    assert_eq!((&lines[..5], lines[10]), (&lines[5..10], "ok"));
+    assert_eq!((&lines[..6], lines[12]), (&lines[6..12], "ok"));
 }
 
 #[test]

@@ -21,9 +21,11 @@ typedef struct Loop {
 } Loop;
 
 static Loop *__attribute__((address_space(3), loader_uninitialized)) loops[MOST_THREADS];
+// LLVM 19 overlooks LDS that a parallel region reaches only through a call, so everything here is inlined.
+#define INLINE __attribute__((always_inline))
 #define CURRENT loops[__builtin_amdgcn_workitem_id_x()]
 
-static void begin(int schedule, uint64_t first, uint64_t count, int64_t chunk) {
+INLINE static void begin(int schedule, uint64_t first, uint64_t count, int64_t chunk) {
   if ((schedule & ~SCHEDULE_MODIFIERS) == SCHEDULE_RUNTIME) {
     omp_sched_t kind;
     int chosen;
@@ -37,7 +39,7 @@ static void begin(int schedule, uint64_t first, uint64_t count, int64_t chunk) {
 }
 
 // Gives the size of the thread's next chunk, which is zero at the end.
-static uint64_t take(uint64_t *first, int *is_last) {
+INLINE static uint64_t take(uint64_t *first, int *is_last) {
   Loop *loop = CURRENT;
   if (loop->next >= loop->count) return 0;
   uint64_t left = loop->count - loop->next;
@@ -48,11 +50,12 @@ static uint64_t take(uint64_t *first, int *is_last) {
 }
 
 #define ENTRY_POINTS(SUFFIX, Index, Step) \
-  void __kmpc_dispatch_init_##SUFFIX(void *place, int thread, int schedule, Index first, Index last, Step step, \
-                                     Step chunk) { \
+  INLINE void __kmpc_dispatch_init_##SUFFIX(void *place, int thread, int schedule, Index first, Index last, \
+                                            Step step, Step chunk) { \
     begin(schedule, first, first <= last ? (uint64_t)last - first + 1 : 0, chunk); \
   } \
-  int __kmpc_dispatch_next_##SUFFIX(void *place, int thread, int *is_last, Index *first, Index *last, Step *step) { \
+  INLINE int __kmpc_dispatch_next_##SUFFIX(void *place, int thread, int *is_last, Index *first, Index *last, \
+                                           Step *step) { \
     uint64_t start, size = take(&start, is_last); \
     if (size) *first = start, *last = start + size - 1, *step = 1; \
     return size != 0; \
@@ -63,7 +66,7 @@ ENTRY_POINTS(4u, uint32_t, int32_t)
 ENTRY_POINTS(8, int64_t, int64_t)
 ENTRY_POINTS(8u, uint64_t, int64_t)
 
-void __kmpc_dispatch_deinit(void *place, int thread) {
+INLINE void __kmpc_dispatch_deinit(void *place, int thread) {
   Loop *loop = CURRENT;
   CURRENT = loop->outer;
   free(loop);

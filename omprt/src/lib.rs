@@ -17,8 +17,8 @@ pub struct Support {
 }
 
 impl Support {
-    /// Device `printf` for LLVM 19 on AMD GPUs.
-    pub const PRINT: Self = Self { name: "print.c", source: include_str!("../device/print.c") };
+    /// `printf` and a little more of a C library, for LLVM 19 on AMD GPUs.
+    pub const LIBC: Self = Self { name: "libc.c", source: include_str!("../device/libc.c") };
     /// Loop schedules that work in LLVM 19's generic mode on AMD GPUs.
     pub const SCHEDULE: Self = Self { name: "schedule.c", source: include_str!("../device/schedule.c") };
 }

@@ -167,15 +167,20 @@ impl Kernel {
         })
     }
 
+    /// The source line of the instruction at a device address.
+    pub(crate) fn location(&self, address: u64) -> Option<Location> {
+        let (object, address) = (&self.image.object, address - self.image.base);
+        // The compiler gives no line to some instructions. The nearest one before that has a line is close.
+        let first = object.function_at(address).map_or(address, |function| function.address);
+        let mut nearby = (first.max(address.saturating_sub(256))..=address).rev().step_by(4);
+        nearby.find_map(|address| object.source.locate(address))
+    }
+
     /// Describes the instruction at a device address.
     pub(crate) fn instruction(&self, address: u64) -> Listing<'_> {
         let (object, address) = (&self.image.object, address - self.image.base);
-        let function = object.function_at(address);
-        // The compiler gives no line to some instructions. The nearest one before that has a line is close.
-        let first = function.map_or(address, |function| function.address).max(address.saturating_sub(256));
-        let location = (first..=address).rev().step_by(4).find_map(|address| object.source.locate(address));
         let text = Decoded::new(self.image.target, object.code_at(address, 8)).to_string();
-        Listing { address, text, function: function.map(|function| &function.name[..]), location }
+        Listing { address, text, function: object.function_at(address).map(|function| &function.name[..]) }
     }
 }
 
@@ -185,5 +190,4 @@ pub(crate) struct Listing<'a> {
     pub address: u64,
     pub text: String,
     pub function: Option<&'a str>,
-    pub location: Option<Location>,
 }

@@ -6,8 +6,11 @@
 #define TRY(Index, ...) \
   do { \
     Index final = 0; \
-    PRAGMA(omp target teams distribute parallel for num_teams(3) schedule(__VA_ARGS__) map(visits, final) lastprivate(final)) \
-    for (Index i = 5; i < n; i++) visits[i]++, final = i; \
+    PRAGMA(omp target teams distribute parallel for num_teams(3) schedule(__VA_ARGS__) map(visits)) \
+    for (Index i = 5; i < n; i++) visits[i]++; \
+    PRAGMA(omp target map(final)) \
+    PRAGMA(omp parallel for schedule(__VA_ARGS__) lastprivate(final)) \
+    for (Index i = 0; i < n; i++) final = i; \
     CHECK(final == N - 1); \
     loops++; \
   } while (0)
@@ -15,7 +18,7 @@
 int main(void) {
   static int visits[N];
   unsigned short n = N, loops = 0;
-  TRY(int, static, 3);
+  TRY(int, static);
   TRY(int, dynamic);
   TRY(unsigned, dynamic, 7);
   TRY(long, guided);

@@ -1,11 +1,17 @@
-// Fills every wave slot and register and streams past every cache. Then it prints the process's peak memory
-// beyond its own data, in MB.
+// Fills every wave slot and register and streams past every cache. Then it prints how far the process's
+// peak memory rose beyond its own data, in MB.
 #include <omp.h>
 #include <stdio.h>
 #include <sys/resource.h>
 
+static long peak_bytes(void) {
+  struct rusage usage;
+  getrusage(RUSAGE_SELF, &usage);
+  return usage.ru_maxrss * 1024;
+}
+
 int main(void) {
-  long count = 40 << 20, bytes = count * sizeof(double);
+  long at_start = peak_bytes(), count = 40 << 20, bytes = count * sizeof(double);
   double *data = omp_target_alloc(bytes, 0);
 #pragma omp target teams distribute parallel for num_teams(4096) is_device_ptr(data)
   for (long i = 0; i < count; i++) {
@@ -14,8 +20,6 @@ int main(void) {
     __asm__ volatile("" ::: "v63");
 #endif
   }
-  struct rusage usage;
-  getrusage(RUSAGE_SELF, &usage);
-  printf("%ld\n", (usage.ru_maxrss * 1024 - bytes) / 1000000);
+  printf("%ld\n", (peak_bytes() - at_start - bytes) / 1000000);
   return 0;
 }

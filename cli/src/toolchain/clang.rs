@@ -129,7 +129,7 @@ impl Clang {
         if self.prefix.join("lib/libomptarget.so.19.1").exists() && !self.is_rocm {
             // `-x none` undoes any `-x` of the user's.
             flags.extend(["-x", "none"].map(OsString::from));
-            for file in [Support::PRINT].into_iter().chain((line.level == 0).then_some(Support::SCHEDULE)) {
+            for file in [Support::LIBC].into_iter().chain((line.level == 0).then_some(Support::SCHEDULE)) {
                 flags.push(support::object(&self.command, &file, offload_flags)?.into());
             }
             // The device link crashes at lower levels. What was compiled at `-O0` stays unoptimised.

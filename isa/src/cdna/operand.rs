@@ -154,6 +154,9 @@ impl Arg {
     pub fn text(self, format: Format) -> String {
         match (self, format) {
             (Self::Float(8), Format::B64 | Format::I64 | Format::F64) => "0.15915494309189532".into(),
+            (Self::Literal(word), Format::B32) if (-16..=64).contains(&(word as i32)) => {
+                (word as i32).to_string()
+            }
             (Self::Literal(word), Format::B16 | Format::F16) => format!("{:#x}", word as u16),
             _ => self.text_of_words(format.words()),
         }

@@ -26,8 +26,13 @@ pub enum Operation {
         /// The address of the instruction to run then.
         target: u64,
     },
-    /// Continues at the 64-bit address in this operand.
-    Jump(Operand),
+    /// Continues at a computed address.
+    Jump {
+        /// The address, in 64 bits.
+        target: Operand,
+        /// Whether control is meant to come back to the next instruction.
+        is_call: bool,
+    },
     /// Waits for every wave of the team that has not exited.
     Barrier,
     /// Waits until no more than so many memory instructions are outstanding.

@@ -1,6 +1,7 @@
 //! Describes a fault in the terms of the user's program.
 
 use wavesim_isa::program::{Failure, Space};
+use wavesim_loader::Location;
 use wavesim_report::{Finding, FindingKind};
 
 use crate::exec::{BadAccess, Fault, Wave, lanes_of};
@@ -48,12 +49,18 @@ pub(super) fn at_wave(plan: &Plan, team: u64, number: usize, wave: &Wave, findin
     let function = listing.function.filter(|&function| function != plan.kernel.info().name);
     let function = function.map_or(String::new(), |function| format!(" in {function}"));
     finding.notes.push(format!("the instruction is `{}`, at {:#x}{function}", listing.text, listing.address));
-    match listing.location {
+    match source_line(plan, wave, wave.pc) {
         Some(location) => (finding.file, finding.line) = (Some(location.file), Some(location.line)),
         None if finding.file.is_none() => finding.notes.push("build with -g to see source lines".into()),
         None => {}
     }
     finding
+}
+
+/// The line of a wave's step. Inside a library that has no lines, it is that of the call to the library.
+pub(super) fn source_line(plan: &Plan, wave: &Wave, step: usize) -> Option<Location> {
+    let mut steps = [step].into_iter().chain(wave.calls.iter().rev().copied());
+    steps.find_map(|step| plan.kernel.location(plan.code.address_of_step(step)))
 }
 
 fn bad_access(plan: &Plan, access: BadAccess) -> Finding {

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use wavesim_report::{Finding, FindingKind};
 
-use super::explain::at_wave;
+use super::explain::{at_wave, source_line};
 use crate::Outcome;
 use crate::exec::{Core, Observer, Status, Stop, Team, Wave, Write};
 use crate::launch::Plan;
@@ -162,19 +162,16 @@ fn hang(plan: &Plan, message: String, mut teams: Vec<&Team>) -> Box<Finding> {
         .flat_map(|team| team.waves.iter().enumerate().map(|(number, wave)| (team.index, number, wave)));
     let live: Vec<_> = waves.filter(|(.., wave)| wave.status != Status::Exited).collect();
 
-    let mut steps = BTreeMap::new();
+    let (mut names, mut places) = (BTreeMap::new(), BTreeMap::new());
     for (.., wave) in &live {
         // A wave at a barrier has already stepped past it.
         let is_waiting = wave.status == Status::AtBarrier;
-        *steps.entry((is_waiting, wave.pc - usize::from(is_waiting))).or_insert(0) += 1;
-    }
-    let mut places = BTreeMap::new();
-    for ((is_waiting, step), count) in steps {
-        let listing = plan.kernel.instruction(plan.code.address_of_step(step));
-        let place = listing
-            .location
-            .map_or(format!("{:#x}", listing.address), |at| format!("{}:{}", at.file, at.line));
-        *places.entry((!is_waiting, place)).or_insert(0) += count;
+        let step = wave.pc - usize::from(is_waiting);
+        let place = names.entry((step, &wave.calls)).or_insert_with(|| match source_line(plan, wave, step) {
+            Some(at) => format!("{}:{}", at.file, at.line),
+            None => format!("{:#x}", plan.kernel.instruction(plan.code.address_of_step(step)).address),
+        });
+        *places.entry((!is_waiting, place.clone())).or_insert(0) += 1;
     }
     let notes = places.into_iter().take(MOST_PLACES).map(|((is_running, place), count)| {
         let waves = if count == 1 { "1 wave is".into() } else { format!("{count} waves are") };

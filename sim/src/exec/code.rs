@@ -22,7 +22,10 @@ pub(crate) enum Action {
         condition: Condition,
         target: Option<u32>,
     },
-    Jump(Box<Operand>),
+    Jump {
+        target: Box<Operand>,
+        is_call: bool,
+    },
     Barrier,
     Wait {
         vector: u8,
@@ -104,7 +107,7 @@ fn resolve(program: &Program, operation: Operation) -> Action {
                 program.find(target).map(|index| program.instructions[index].operations.start as u32);
             Action::Branch { condition, target }
         }
-        Operation::Jump(target) => Action::Jump(Box::new(target)),
+        Operation::Jump { target, is_call } => Action::Jump { target: Box::new(target), is_call },
         Operation::Barrier => Action::Barrier,
         Operation::Wait { vector, local } => Action::Wait { vector, local },
         Operation::Idle(slots) => Action::Idle(slots),
@@ -128,7 +131,8 @@ fn rows_needed(program: &Program) -> Vec<u16> {
     for (index, instruction) in program.instructions.iter().enumerate() {
         let last = &program.operations[instruction.operations.end - 1];
         let next =
-            (!matches!(last, Operation::Exit | Operation::Jump(_) | Operation::Fail(_))).then_some(index + 1);
+            (!matches!(last, Operation::Exit | Operation::Jump { is_call: false, .. } | Operation::Fail(_)))
+                .then_some(index + 1);
         let target = if let Operation::Branch { target, .. } = last { program.find(*target) } else { None };
         for other in next.into_iter().chain(target) {
             let (first, second) = (index.min(other), index.max(other));

@@ -182,10 +182,11 @@ vectorised! {
                         Err(access) => break Err(access.into()),
                     }
                 }
-                Action::Jump(target) => {
+                Action::Jump { target, is_call } => {
                     let address = wave.lane_pair(**target, 0);
                     let Some((step, rows)) = code.enter(address) else { break Err(Fault::Jump(Some(address))) };
                     wave.reserve(rows);
+                    wave.note_jump(pc, step, *is_call);
                     next = step;
                 }
                 Action::Fence { invalidate } => {

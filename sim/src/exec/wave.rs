@@ -23,6 +23,8 @@ pub(crate) struct Wave {
     /// The lanes' stacks, a row for each word. It grows as it is written.
     pub stack: Vec<Row>,
     pub stack_bytes: u32,
+    /// The steps that made the calls it is inside, outermost first. Only findings use them.
+    pub calls: Vec<usize>,
 }
 
 impl Wave {
@@ -35,6 +37,7 @@ impl Wave {
             polls: 0,
             scalars: [0; 256],
             stack: Vec::new(),
+            calls: Vec::new(),
             stack_bytes,
         }
     }
@@ -118,6 +121,17 @@ impl Wave {
     #[inline(always)]
     pub fn is_polling(&self) -> bool {
         self.polls > 8
+    }
+
+    /// Keeps [`calls`](Self::calls) up to date across a jump between steps.
+    pub fn note_jump(&mut self, from: usize, to: usize, is_call: bool) {
+        /// Deeper than any stack allows, so reached only by calls that never return.
+        const MOST_CALLS: usize = 1 << 16;
+        if is_call && self.calls.len() < MOST_CALLS {
+            self.calls.push(from);
+        } else {
+            self.calls.pop_if(|call| *call + 1 == to);
+        }
     }
 
     /// Makes sure that it has `rows` registers.

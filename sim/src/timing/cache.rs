@@ -11,7 +11,7 @@ pub(super) fn spread(block: u64, count: u32) -> usize {
 }
 
 /// What a cache knows of a line.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, bytemuck::Zeroable)]
 pub(super) struct Line {
     /// The line's number, above a bit for each sector that is present and one for each that is dirty.
     bits: u64,
@@ -39,53 +39,47 @@ impl Line {
 }
 
 pub(super) struct Cache {
-    /// Each set from its most recently used line on. A set is allocated line by line as it fills.
-    sets: Vec<Vec<Line>>,
+    /// Set after set, each from its most recently used line on. Zeros are an empty line, so sets that are
+    /// never used take no memory.
+    lines: Vec<Line>,
+    sets: u32,
     ways: usize,
 }
 
 impl Cache {
     pub fn new(lines: u64, ways: u32) -> Self {
-        Self { sets: vec![Vec::new(); (lines / u64::from(ways)).max(1) as usize], ways: ways as usize }
+        let (sets, ways) = ((lines / u64::from(ways)).max(1) as u32, ways as usize);
+        Self { lines: bytemuck::zeroed_vec(sets as usize * ways), sets, ways }
     }
 
-    fn set(&mut self, number: u64) -> &mut Vec<Line> {
-        let index = spread(number, self.sets.len() as u32);
-        &mut self.sets[index]
+    #[inline]
+    fn set(&mut self, number: u64) -> &mut [Line] {
+        &mut self.lines[spread(number, self.sets) * self.ways..][..self.ways]
     }
 
     /// Uses line `number`, which comes in with no sector present if it was absent. Also gives the line that
     /// made room for it.
     #[inline]
     pub fn touch(&mut self, number: u64) -> (&mut Line, Option<Line>) {
-        let ways = self.ways;
-        let set = self.set(number);
-        let (mut moved, mut evicted) = (Line { bits: number << 8, arrival: 0 }, None);
-        let place = match set.iter().position(|line| line.number() == moved.number()) {
-            Some(place) => {
-                moved = set[place];
-                place
-            }
-            None if set.len() < ways => {
-                set.push(moved);
-                set.len() - 1
-            }
-            None => {
-                evicted = Some(set[ways - 1]);
-                ways - 1
-            }
-        };
+        let (set, fresh) = (self.set(number), Line { bits: number << 8, arrival: 0 });
+        let found = set.iter().position(|line| line.number() == fresh.number());
+        let place = found.unwrap_or(set.len() - 1);
+        let old = set[place];
         set.copy_within(..place, 1);
-        set[0] = moved;
-        (&mut set[0], evicted)
+        set[0] = if found.is_some() { old } else { fresh };
+        (&mut set[0], found.is_none().then_some(old))
     }
 
     pub fn remove(&mut self, number: u64) {
-        self.set(number).retain(|line| line.number() != number);
+        let set = self.set(number);
+        if let Some(place) = set.iter().position(|line| line.number() == number) {
+            set[place] = Line::default();
+            set[place..].rotate_left(1);
+        }
     }
 
     pub fn clear(&mut self) {
-        self.sets.iter_mut().for_each(Vec::clear);
+        self.lines.fill(Line::default());
     }
 }
 

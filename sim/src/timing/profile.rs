@@ -42,8 +42,10 @@ impl Profile {
         let mut worst: Vec<_> = instructions.into_iter().collect();
         worst.sort_by_key(|(_, cycles)| std::cmp::Reverse(cycles.total()));
         let hotspots = worst.into_iter().take(HOTSPOTS).map(|(instruction, wave_cycles)| {
-            let listing = plan.kernel.instruction(plan.code.address_of_instruction(instruction));
-            let (file, line) = listing.location.map(|location| (location.file, location.line)).unzip();
+            let address = plan.code.address_of_instruction(instruction);
+            let listing = plan.kernel.instruction(address);
+            let (file, line) =
+                plan.kernel.location(address).map(|location| (location.file, location.line)).unzip();
             Hotspot { address: listing.address, instruction: listing.text, file, line, wave_cycles }
         });
         timing.hotspots = hotspots.collect();

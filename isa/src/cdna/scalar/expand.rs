@@ -182,13 +182,13 @@ fn transfer(out: &mut Builder, operation: Operation) {
 }
 
 pub(super) fn set_pc(out: &mut Builder, o: Operands) {
-    transfer(out, Operation::Jump(o.a));
+    transfer(out, Operation::Jump { target: o.a, is_call: false });
 }
 
 pub(super) fn swap_pc(out: &mut Builder, o: Operands) {
     let target = out.scalar_value(pair(IntOp::Move), &[o.a]);
     get_pc(out, o);
-    transfer(out, Operation::Jump(target));
+    transfer(out, Operation::Jump { target, is_call: true });
 }
 
 fn branch_if(out: &mut Builder, o: Operands, condition: Condition) {

@@ -1,0 +1,52 @@
+// The parts of a C library that device code most often needs, for LLVM 19 on AMD GPUs.
+//
+// That compiler and its OpenMP runtime count on a GPU C library that distributions do not ship. printf hands its
+// format and packed arguments to the simulator through a trap, whose code PRINT_TRAP comes from the command
+// line. The symbols are weak, so a real library or the program's own definitions win.
+#ifdef __AMDGCN__
+#include <stddef.h>
+#pragma omp begin declare target device_type(nohost)
+#define WEAK __attribute__((weak))
+
+WEAK void *stdout;
+
+WEAK int rpc_fprintf(void *stream, const char *format, void *arguments, size_t size) {
+  int printed;
+  __asm__ volatile("s_trap %1"
+                   : "={v0}"(printed)
+                   : "n"(PRINT_TRAP), "{v[0:1]}"(format), "{v[2:3]}"(arguments), "{v4}"((unsigned)size)
+                   : "memory");
+  return printed;
+}
+
+WEAK int puts(const char *text) { return rpc_fprintf(stdout, "%s\n", &text, sizeof text); }
+
+WEAK int putc(int character, void *stream) {
+  rpc_fprintf(stream, "%c", &character, sizeof character);
+  return character;
+}
+
+WEAK int putchar(int character) { return putc(character, stdout); }
+
+WEAK void abort(void) { __builtin_trap(); }
+
+// The back end expands these built-ins into loops, never into calls.
+WEAK void *memcpy(void *to, const void *from, size_t size) { return __builtin_memcpy(to, from, size); }
+
+WEAK void *memmove(void *to, const void *from, size_t size) { return __builtin_memmove(to, from, size); }
+
+WEAK void *memset(void *to, int byte, size_t size) { return __builtin_memset(to, byte, size); }
+
+WEAK size_t strlen(const char *text) {
+  size_t length = 0;
+  while (text[length]) length++;
+  return length;
+}
+
+WEAK int strcmp(const char *left, const char *right) {
+  while (*left && *left == *right) left++, right++;
+  return (unsigned char)*left - (unsigned char)*right;
+}
+
+#pragma omp end declare target
+#endif
