@@ -79,7 +79,8 @@ pub fn no_kernel(gpu: &Gpu, program: &Path, openers: &[PathBuf], status: ExitSta
         _ if !status.success() => "the program failed before it launched one".into(),
         (false, _) => {
             format!(
-                "the program has no device code: it has no target region, or was not built with `wavesim cc --gpu {}`",
+                "the program has no device code: it has no target region, or was not \
+                 built with `wavesim cc --gpu {}`",
                 gpu.name
             )
         }

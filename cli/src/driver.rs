@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::os::unix::fs::symlink;
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
 use std::{env, fs, thread};
@@ -35,10 +36,12 @@ pub fn library() -> Result<PathBuf> {
 }
 
 /// Runs the program with the channel in `folder`, passing on the signals that would otherwise end us first.
+/// The first argument is the name that the program is called by.
 pub fn run(folder: &Path, program: &Path, arguments: &[OsString]) -> Result<ExitStatus> {
     let mut command = Command::new(program);
     command
-        .args(arguments)
+        .arg0(&arguments[0])
+        .args(&arguments[1..])
         .env(channel::VARIABLE, folder)
         .env("LD_LIBRARY_PATH", library_path(folder, program)?);
     // Under unified memory the host's addresses reach the caches, so they must repeat for cycles to. Some

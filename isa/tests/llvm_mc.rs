@@ -196,8 +196,8 @@ fn agrees_with_llvm(target: Target) {
         texts.map(|text| mnemonic(&text).to_owned()).filter(|name| !known.contains(&name[..])).collect();
     assert_eq!(invented, BTreeSet::from([".long".to_owned()]), "instructions that LLVM does not have");
 
-    let refused: BTreeSet<_> = (valid.iter())
-        .flat_map(|(bytes, _)| cdna::lower(target, [(0, &bytes[..])], 256).operations.into_iter().next())
+    let refused: BTreeSet<_> = (valid.keys())
+        .flat_map(|bytes| cdna::lower(target, [(0, &bytes[..])], 256).operations.into_iter().next())
         .filter_map(|operation| match operation {
             Operation::Fail(Failure::Unsupported(kind)) => Some(kind),
             Operation::Fail(Failure::Unknown) => Some("unknown"),

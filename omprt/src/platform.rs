@@ -86,7 +86,7 @@ impl Platform {
         })
     }
 
-    /// Whether `size` bytes at `address` are the simulator's rather than the host's own, or why they are neither.
+    /// Whether `size` bytes at `address` are ours rather than the host's own, or why they are neither.
     fn owns(&self, address: u64, size: usize) -> Result<bool, MemoryError> {
         let size = size as u64;
         match self.memory.allocation(address) {

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use wavesim_isa::program::LANES;
 use wavesim_report::{self as report, Finding, FindingKind, Mode};
 
-use crate::launch::{Plan, Setting};
+use crate::launch::Plan;
 use crate::memory::{Memory, MemoryError, Owner, Purpose, Request};
 use crate::timing::Machine;
 use crate::{Gpu, Kernel, Launch, Module, functional};
@@ -74,18 +74,19 @@ struct State {
 
 /// A GPU, which runs one launch at a time.
 pub struct Device {
-    gpu: Gpu,
-    options: Options,
-    memory: Arc<Memory>,
+    pub(crate) gpu: Gpu,
+    pub(crate) options: Options,
+    pub(crate) memory: Arc<Memory>,
+    pub(crate) console: Box<Console>,
     index: u32,
-    console: Box<Console>,
     workers: Workers,
     created: Instant,
     state: Mutex<State>,
 }
 
 impl Device {
-    /// A device with a memory of its own, which prints to standard output.
+    /// A device with a memory of its own, which prints to standard output. A `gpu` that did not come from
+    /// [`Gpu::load`] must pass [`Gpu::validate`].
     pub fn new(gpu: Gpu, options: Options) -> Self {
         let count =
             options.threads.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZero::get);
@@ -150,15 +151,14 @@ impl Device {
                 .block_address
                 .insert(self.allocate_for(ARGUMENT_ROOM, Purpose::Arguments).map_err(refuse)?),
         };
-        let Self { gpu, memory, options, console, .. } = self;
-        let plan = Plan::new(Setting { gpu, memory, options, console, block_address }, kernel, launch)?;
-        memory.write(block_address, &plan.block).map_err(refuse)?;
+        let plan = Plan::new(self, kernel, launch, block_address)?;
+        self.memory.write(block_address, &plan.block).map_err(refuse)?;
 
-        let (counts, timing) = match options.mode {
+        let (counts, timing) = match self.options.mode {
             Mode::Functional => (functional::run(&plan, &self.workers, self.created)?, None),
             Mode::Timed => {
                 let outcome =
-                    state.machine.get_or_insert_with(|| Machine::new(gpu)).run(&plan, &self.workers);
+                    state.machine.get_or_insert_with(|| Machine::new(&self.gpu)).run(&plan, &self.workers);
                 // A launch that fails leaves waves and requests behind.
                 let (counts, timing) = outcome.inspect_err(|_| state.machine = None)?;
                 (counts, Some(timing))

@@ -7,7 +7,7 @@ use wavesim_report::{Finding, FindingKind, Occupancy};
 use crate::exec::{Code, Core, Counts};
 use crate::memory::{Memory, View};
 use crate::occupancy::{self, Demand};
-use crate::{Console, Gpu, Kernel, Options, Outcome};
+use crate::{Console, Device, Gpu, Kernel, Options, Outcome};
 
 /// The most threads that a team has on any GPU.
 const MOST_THREADS: u64 = 1024;
@@ -94,18 +94,9 @@ pub(crate) struct Plan<'a> {
     pub block_address: u64,
 }
 
-/// The parts of a device that a launch uses.
-pub(crate) struct Setting<'a> {
-    pub gpu: &'a Gpu,
-    pub memory: &'a Memory,
-    pub options: &'a Options,
-    pub console: &'a Console,
-    pub block_address: u64,
-}
-
 impl<'a> Plan<'a> {
-    pub fn new(setting: Setting<'a>, kernel: &'a Kernel, launch: &Launch) -> Outcome<Self> {
-        let Setting { gpu, memory, options, console, block_address } = setting;
+    pub fn new(device: &'a Device, kernel: &'a Kernel, launch: &Launch, block_address: u64) -> Outcome<Self> {
+        let Device { gpu, memory, options, console, .. } = device;
         let (geometry, info) = (launch.geometry, kernel.info());
         let refuse = |message: String| kernel.place(Finding::new(FindingKind::InvalidLaunch, message));
         let threads = geometry.team.iter().fold(1u64, |threads, &along| threads.saturating_mul(along.into()));

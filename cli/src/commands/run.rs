@@ -32,7 +32,8 @@ pub struct Arguments {
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     threads: Option<u16>,
     /// How many GPUs the program sees
-    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..=i64::from(MOST_DEVICES)))]
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..=i64::from(MOST_DEVICES)))]
     devices: u32,
     /// Write the full report to this file
     #[arg(long, value_name = "FILE")]
@@ -95,7 +96,7 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
 }
 
 impl Arguments {
-    /// The program to run, built in `folder` if need be, and its arguments.
+    /// The program to run, built in `folder` if need be, and its arguments from its own name on.
     fn command(&self, gpu: &Gpu, folder: &Path) -> Result<(PathBuf, Vec<OsString>)> {
         if let Some(first) = self.files.first().filter(|file| Language::of(file).is_some()) {
             let program = folder.join("bin").join(first.file_stem().unwrap_or_default());
@@ -107,22 +108,23 @@ impl Arguments {
             line.extend(self.files.iter().map(OsString::from).chain(self.flags.iter().cloned()));
             let status = Clang::find(&self.compiler)?.build(&gpu.target, &line)?;
             ensure!(status.success(), "{} did not build", first.display());
-            return Ok((program, self.rest.clone()));
+            let words = [program.clone().into()].into_iter().chain(self.rest.iter().cloned());
+            return Ok((program, words.collect()));
         }
-        let mut words = self.files.iter().map(OsString::from).chain(self.rest.iter().cloned());
-        let Some(name) = words.next() else { bail!("nothing to run: give a source file, or `-- PROGRAM`") };
+        let words: Vec<_> = self.files.iter().map(OsString::from).chain(self.rest.iter().cloned()).collect();
+        let Some(name) = words.first() else { bail!("nothing to run: give a source file, or `-- PROGRAM`") };
         ensure!(
             Language::of(name.as_ref()).is_none(),
             "{} is a source file: give it before `--`",
             name.display()
         );
-        let found = which::which(&name).or_else(|_| which::which(Path::new(".").join(&name)));
+        let found = which::which(name).or_else(|_| which::which(Path::new(".").join(name)));
         let cause = if Path::new(&name).exists() {
             "it is not an executable file"
         } else {
             "there is no such program"
         };
-        Ok((found.ok().with_context(|| format!("cannot run {}: {cause}", name.display()))?, words.collect()))
+        Ok((found.ok().with_context(|| format!("cannot run {}: {cause}", name.display()))?, words))
     }
 
     /// Runs the program, and adds what it did to the report.

@@ -92,7 +92,7 @@ impl Clang {
         let mut command = Command::new(&self.command);
         if line.has_input {
             let flags = self.offload_flags(target)?;
-            // Line tables cost nothing at run time, and put source lines in reports. The user's `-g` comes later.
+            // Line tables put source lines in reports and change no code. The user's `-g` comes later.
             command.args(quietly(flags.iter().cloned().chain(["-gline-tables-only".into()]))).args(arguments);
             if line.links() {
                 command.args(quietly(self.link_flags(&flags, &line)?));

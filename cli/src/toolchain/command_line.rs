@@ -77,8 +77,8 @@ impl CommandLine {
                 let words: Vec<_> =
                     text.split_whitespace().map(|word| word.trim_matches('"').to_owned()).collect();
                 self.read(words.into_iter(), depth + 1);
-            } else if word.starts_with("-O") {
-                self.level = match &word[2..] {
+            } else if let Some(level) = word.strip_prefix("-O") {
+                self.level = match level {
                     "0" => 0,
                     "" | "1" | "g" => 1,
                     _ => 2,

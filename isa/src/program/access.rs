@@ -65,7 +65,8 @@ pub enum Address {
         /// A constant.
         offset: i32,
     },
-    /// A place in a [`Buffer`]. Words beyond its end load zero and store nothing. An atomic is all in or all out.
+    /// A place in a [`Buffer`]. Words beyond its end load zero and store nothing. An atomic is all in
+    /// or all out.
     Buffer {
         /// The first of the four scalar registers that describe the buffer.
         descriptor: u8,

@@ -161,13 +161,16 @@ exports! {
         runtime.load(executable, agent, &runtime.programs.objects.get(object)?)
     }
 
-    fn hsa_executable_load_agent_code_object[runtime](executable: u64, agent: u64, reader: u64, _options: Data, loaded: Out<u64>) {
+    fn hsa_executable_load_agent_code_object[runtime](
+        executable: u64, agent: u64, reader: u64, _options: Data, loaded: Out<u64>,
+    ) {
         loaded.offer(executable);
         runtime.load(executable, agent, &runtime.programs.readers.get(reader)?)
     }
 
     fn hsa_executable_freeze[runtime](executable: u64, _options: Data) {
-        let was_frozen = std::mem::replace(&mut runtime.programs.executables.get(executable)?.lock().is_frozen, true);
+        let executable = runtime.programs.executables.get(executable)?;
+        let was_frozen = std::mem::replace(&mut executable.lock().is_frozen, true);
         if was_frozen { Err(Error::FrozenExecutable) } else { Ok(()) }
     }
 
@@ -176,7 +179,9 @@ exports! {
         runtime.programs.executables.get(executable).and_then(|_| problems.set(0))
     }
 
-    fn hsa_executable_get_symbol_by_name[runtime](executable: u64, name: In<c_char>, agent: In<u64>, symbol: Out<u64>) {
+    fn hsa_executable_get_symbol_by_name[runtime](
+        executable: u64, name: In<c_char>, agent: In<u64>, symbol: Out<u64>,
+    ) {
         let key = (name.text()?.to_vec(), agent.slice(1).map_or(0, |agent| agent[0]));
         let found = runtime.programs.executables.get(executable)?.lock().by_name.get(&key).copied();
         symbol.set(found.ok_or(Error::InvalidSymbolName)?)
@@ -185,7 +190,8 @@ exports! {
     fn hsa_executable_iterate_symbols[runtime](
         executable: u64, callback: Option<extern "C" fn(u64, u64, Data) -> u32>, data: Data,
     ) {
-        let (callback, symbols) = (callback.ok_or(Error::InvalidArgument)?, runtime.programs.executables.get(executable)?.lock().symbols.clone());
+        let callback = callback.ok_or(Error::InvalidArgument)?;
+        let symbols = runtime.programs.executables.get(executable)?.lock().symbols.clone();
         symbols.into_iter().try_for_each(|symbol| continues(callback(executable, symbol, data)))
     }
 

@@ -93,24 +93,30 @@ exports! {
     }
 
     fn hsa_amd_memory_async_copy[runtime](
-        to: u64, to_agent: u64, from: u64, from_agent: u64, size: usize, count: u32, dependencies: In<u64>, completion: u64,
+        to: u64, to_agent: u64, from: u64, from_agent: u64, size: usize,
+        count: u32, dependencies: In<u64>, completion: u64,
     ) {
-        runtime.copy_later(Transfer { to, from, size }, [to_agent, from_agent], dependencies.slice(count as usize)?, completion)
+        let dependencies = dependencies.slice(count as usize)?;
+        runtime.copy_later(Transfer { to, from, size }, [to_agent, from_agent], dependencies, completion)
     }
 
     fn hsa_amd_memory_async_copy_on_engine[runtime](
-        to: u64, to_agent: u64, from: u64, from_agent: u64, size: usize, count: u32, dependencies: In<u64>, completion: u64,
-        _engine: u32, _force_engine: bool,
+        to: u64, to_agent: u64, from: u64, from_agent: u64, size: usize,
+        count: u32, dependencies: In<u64>, completion: u64, _engine: u32, _force_engine: bool,
     ) {
-        runtime.copy_later(Transfer { to, from, size }, [to_agent, from_agent], dependencies.slice(count as usize)?, completion)
+        let dependencies = dependencies.slice(count as usize)?;
+        runtime.copy_later(Transfer { to, from, size }, [to_agent, from_agent], dependencies, completion)
     }
 
     fn hsa_amd_memory_fill[runtime](pointer: u64, word: u32, count: usize) {
         if count == 0 { Ok(()) } else { Ok(runtime.platform.memory.fill(pointer, word, count)?) }
     }
 
-    fn hsa_amd_memory_lock[runtime](pointer: u64, size: u64, _agents: Data, _count: i32, agent_pointer: Out<u64>) {
-        let end = pointer.checked_add(size).filter(|_| pointer != 0 && size != 0).ok_or(Error::InvalidArgument)?;
+    fn hsa_amd_memory_lock[runtime](
+        pointer: u64, size: u64, _agents: Data, _count: i32, agent_pointer: Out<u64>,
+    ) {
+        let end = pointer.checked_add(size).filter(|_| pointer != 0 && size != 0);
+        let end = end.ok_or(Error::InvalidArgument)?;
         agent_pointer.set(pointer)?;
         // SAFETY: the caller keeps locked memory valid until it unlocks it.
         unsafe { runtime.platform.memory.pin(pointer..end) };
@@ -124,7 +130,8 @@ exports! {
     }
 
     fn hsa_amd_pointer_info[runtime](
-        pointer: u64, info: Info, allocate: Option<extern "C" fn(usize) -> Info>, count: Out<u32>, agents: Out<Info>,
+        pointer: u64, info: Info, allocate: Option<extern "C" fn(usize) -> Info>,
+        count: Out<u32>, agents: Out<Info>,
     ) {
         // The caller says how much of the structure it knows.
         let size = info.get::<u32>()?.min(size_of::<PointerInfo>() as u32);

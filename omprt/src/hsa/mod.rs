@@ -19,6 +19,20 @@ macro_rules! exports {
     )*};
 }
 
+/// Declares operations on a signal or a queue, each under the name of every memory order; all are sequentially
+/// consistent. They have no status, so on a handle that does not exist they do nothing and give zero.
+macro_rules! operations {
+    ($registry:ident -> $result:ty; $([$($name:ident),* $(,)?] $arguments:tt => $body:expr;)*) => {
+        $($(operations!(@one $registry $result, $name $arguments $body);)*)*
+    };
+    (@one $registry:ident $result:ty, $name:ident ($($argument:ident: $type:ty),*) $body:expr) => {
+        #[unsafe(no_mangle)]
+        extern "C" fn $name(handle: u64, $($argument: $type),*) -> $result {
+            $crate::hsa::Runtime::operate(|runtime| &runtime.$registry, handle, $body)
+        }
+    };
+}
+
 mod abi;
 mod agent;
 mod executable;
@@ -37,7 +51,7 @@ use std::time::Instant;
 use parking_lot::Mutex;
 use status::{Error, Result};
 
-use crate::platform::Platform;
+use crate::platform::{Platform, contained};
 
 /// The objects behind handles of one kind.
 struct Registry<T> {
@@ -104,6 +118,15 @@ impl Runtime {
         Ok(())
     }
 
+    fn operate<T, R: Default>(
+        registry: fn(&Self) -> &Registry<T>,
+        handle: u64,
+        body: impl FnOnce(&Self, &T) -> R,
+    ) -> R {
+        let outcome = || Self::get().and_then(|runtime| Ok(body(runtime, &*registry(runtime).get(handle)?)));
+        contained(outcome).unwrap_or_default()
+    }
+
     /// The system clock, in nanoseconds.
     fn timestamp(&self) -> u64 {
         self.started.elapsed().as_nanos() as u64
@@ -112,6 +135,6 @@ impl Runtime {
 
 /// Starts a thread of the driver's own.
 fn spawn(name: &str, body: impl FnOnce() + Send + 'static) -> Result {
-    let thread = std::thread::Builder::new().name(name.into()).spawn(|| crate::platform::contained(body));
+    let thread = std::thread::Builder::new().name(name.into()).spawn(|| contained(body));
     thread.map(drop).map_err(|_| Error::OutOfResources)
 }

@@ -56,10 +56,10 @@ impl Runtime {
         match (pool.owner, pool.kind) {
             (_, Kind::Lds) => self.platform.gpu.lds_bytes().into(),
             (Owner::Device(_), _) => self.platform.gpu.memory_bytes(),
-            // SAFETY: `sysconf` only reads system limits.
             (Owner::Host, _) => {
-                unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) * libc::sysconf(libc::_SC_PAGESIZE) }
-                    .unsigned_abs()
+                // SAFETY: `sysconf` only reads system limits.
+                let system = |name| unsafe { libc::sysconf(name) }.unsigned_abs();
+                system(libc::_SC_PHYS_PAGES) * system(libc::_SC_PAGESIZE)
             }
         }
     }
@@ -90,7 +90,8 @@ exports! {
         const BY_DEFAULT: u32 = 1;
         const ON_REQUEST: u32 = 2;
         let (agent, pool, platform) = (runtime.agent(agent)?, runtime.pool(pool)?, runtime.platform);
-        let is_hidden = agent == Owner::Host && !platform.gpu.shares_host_memory && !platform.memory.is_unified();
+        let is_shared = platform.gpu.shares_host_memory || platform.memory.is_unified();
+        let is_hidden = agent == Owner::Host && !is_shared;
         match attribute {
             0 if agent == pool.owner => value.set(BY_DEFAULT),
             0 => value.set(if is_hidden || pool.kind == Kind::Lds { NEVER } else { ON_REQUEST }),

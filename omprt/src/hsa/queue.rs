@@ -9,7 +9,6 @@ use wavesim_sim::{Geometry, Launch, Outcome};
 
 use super::abi::{Data, Out};
 use super::{Error, Runtime, spawn};
-use crate::platform::contained;
 
 /// How many packets a queue may hold.
 pub(super) const SIZES: RangeInclusive<u32> = 64..=1 << 17;
@@ -119,7 +118,8 @@ fn malformed(what: String) -> Box<Finding> {
 exports! {
     // Errors end the program with a finding, so the callback for them is never needed.
     fn hsa_queue_create[runtime](
-        agent: u64, size: u32, kind: u32, _callback: Data, _data: Data, _stack_bytes: u32, _lds_bytes: u32, out: Out<u64>,
+        agent: u64, size: u32, kind: u32, _callback: Data, _data: Data,
+        _stack_bytes: u32, _lds_bytes: u32, out: Out<u64>,
     ) {
         const DISPATCHES_KERNELS: u32 = 1;
         runtime.agent(agent)?;
@@ -129,7 +129,8 @@ exports! {
         }
         out.set(0)?;
         let size = size.max(*SIZES.start());
-        let ring: Box<[_]> = (0..size).map(|_| Slot([INVALID.into(), 0, 0, 0, 0, 0, 0, 0].map(AtomicU64::new))).collect();
+        let empty = |_| Slot([INVALID.into(), 0, 0, 0, 0, 0, 0, 0].map(AtomicU64::new));
+        let ring: Box<[_]> = (0..size).map(empty).collect();
         let queue = Arc::new(Queue {
             kind,
             features: DISPATCHES_KERNELS,
@@ -157,25 +158,14 @@ exports! {
     }
 }
 
-/// Declares each operation on an index under the name of each memory order. They have no status: on a queue
-/// that does not exist they do nothing, and give zero.
-macro_rules! indices {
-    ($([$($name:ident),*] $arguments:tt => $body:expr;)*) => {
-        $($(indices!(@one $name $arguments $body);)*)*
-    };
-    (@one $name:ident ($($argument:ident: $type:ty),*) $body:expr) => {
-        #[unsafe(no_mangle)]
-        extern "C" fn $name(queue: u64, $($argument: $type),*) -> u64 {
-            contained(|| Runtime::get().and_then(|runtime| runtime.queues.get(queue)).map_or(0, $body))
-        }
-    };
-}
-
-indices! {
-    [hsa_queue_load_read_index_relaxed, hsa_queue_load_read_index_scacquire] () => |queue| queue.read_index.load(SeqCst);
-    [hsa_queue_load_write_index_relaxed, hsa_queue_load_write_index_scacquire] () => |queue| queue.write_index.load(SeqCst);
+operations! {
+    queues -> u64;
+    [hsa_queue_load_read_index_relaxed, hsa_queue_load_read_index_scacquire] () =>
+        |_, queue| queue.read_index.load(SeqCst);
+    [hsa_queue_load_write_index_relaxed, hsa_queue_load_write_index_scacquire] () =>
+        |_, queue| queue.write_index.load(SeqCst);
     [hsa_queue_store_write_index_relaxed, hsa_queue_store_write_index_screlease] (value: u64) =>
-        |queue| queue.write_index.swap(value, SeqCst);
-    [hsa_queue_add_write_index_relaxed, hsa_queue_add_write_index_screlease, hsa_queue_add_write_index_scacq_screl] (value: u64) =>
-        |queue| queue.write_index.fetch_add(value, SeqCst);
+        |_, queue| queue.write_index.swap(value, SeqCst);
+    [hsa_queue_add_write_index_relaxed, hsa_queue_add_write_index_screlease] (value: u64) =>
+        |_, queue| queue.write_index.fetch_add(value, SeqCst);
 }

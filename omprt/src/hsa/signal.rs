@@ -8,7 +8,6 @@ use parking_lot::{Condvar, Mutex};
 
 use super::abi::{Data, Out};
 use super::{Error, Result, Runtime, spawn};
-use crate::platform::contained;
 
 /// A kernel changes a signal in memory and wakes nobody, so waits look again this often.
 const LOOK_EVERY: Duration = Duration::from_millis(5);
@@ -158,7 +157,9 @@ exports! {
         signal.set(0).and_then(|()| signal.set(runtime.create_signal(value)))
     }
 
-    fn hsa_amd_signal_create[runtime](value: i64, _count: u32, _consumers: Data, _attributes: u64, signal: Out<u64>) {
+    fn hsa_amd_signal_create[runtime](
+        value: i64, _count: u32, _consumers: Data, _attributes: u64, signal: Out<u64>,
+    ) {
         signal.set(0).and_then(|()| signal.set(runtime.create_signal(value)))
     }
 
@@ -166,8 +167,11 @@ exports! {
         runtime.destroy_signal(signal)
     }
 
-    fn hsa_amd_signal_async_handler[runtime](signal: u64, condition: u32, bound: i64, handler: Option<Handler>, data: Data) {
-        runtime.handle(runtime.signals.get(signal)?, condition, bound, handler.ok_or(Error::InvalidArgument)?, data)
+    fn hsa_amd_signal_async_handler[runtime](
+        signal: u64, condition: u32, bound: i64, handler: Option<Handler>, data: Data,
+    ) {
+        let (signal, handler) = (runtime.signals.get(signal)?, handler.ok_or(Error::InvalidArgument)?);
+        runtime.handle(signal, condition, bound, handler, data)
     }
 
     // Times are always recorded, by the host's clock.
@@ -189,26 +193,6 @@ exports! {
     }
 }
 
-/// These calls have no status. On a signal that does not exist they do nothing, and give zero.
-fn with_signal(handle: u64, act: impl FnOnce(&Runtime, &Signal) -> i64) -> i64 {
-    contained(|| {
-        Runtime::get().and_then(|runtime| Ok(act(runtime, &*runtime.signals.get(handle)?))).unwrap_or(0)
-    })
-}
-
-/// Declares each operation under the name of each memory order. All are sequentially consistent.
-macro_rules! operations {
-    ($([$($name:ident),*] $arguments:tt => $body:expr;)*) => {
-        $($(operations!(@one $name $arguments $body);)*)*
-    };
-    (@one $name:ident ($($argument:ident: $type:ty),*) $body:expr) => {
-        #[unsafe(no_mangle)]
-        extern "C" fn $name(signal: u64, $($argument: $type),*) -> i64 {
-            with_signal(signal, $body)
-        }
-    };
-}
-
 fn change(runtime: &Runtime, signal: &Signal, change: impl Fn(&AtomicI64) -> i64) -> i64 {
     let old = change(&signal.value);
     runtime.events.notify();
@@ -216,6 +200,7 @@ fn change(runtime: &Runtime, signal: &Signal, change: impl Fn(&AtomicI64) -> i64
 }
 
 operations! {
+    signals -> i64;
     [hsa_signal_load_relaxed, hsa_signal_load_scacquire] () => |_, signal| signal.load();
     [hsa_signal_store_relaxed, hsa_signal_store_screlease] (value: i64) =>
         |runtime, signal| change(runtime, signal, |it| it.swap(value, SeqCst));
@@ -223,7 +208,8 @@ operations! {
         |runtime, signal| change(runtime, signal, |it| it.fetch_add(value, SeqCst));
     [hsa_signal_subtract_relaxed, hsa_signal_subtract_screlease] (value: i64) =>
         |runtime, signal| change(runtime, signal, |it| it.fetch_sub(value, SeqCst));
-    [hsa_signal_wait_relaxed, hsa_signal_wait_scacquire] (condition: u32, bound: i64, nanoseconds: u64, _state: u32) =>
+    [hsa_signal_wait_relaxed, hsa_signal_wait_scacquire]
+        (condition: u32, bound: i64, nanoseconds: u64, _state: u32) =>
         |runtime, signal| {
             let mut value = 0;
             runtime.events.wait(Instant::now().checked_add(Duration::from_nanos(nanoseconds)), || {

@@ -1,8 +1,8 @@
 //! Launches that do not end.
 //!
-//! A launch is stuck when each wave either waits at a barrier or goes round a loop that changes nothing. That
-//! is proved by running a copy of the wave until its state repeats, so a slow kernel is never mistaken for a
-//! stuck one. Only the host could still free it, by writing memory, and the timeout is the time it has to do so.
+//! A launch is stuck when each wave either waits at a barrier or goes round a loop that changes nothing.
+//! That is proved by running copies of the waves until their state repeats, so a slow kernel is never mistaken
+//! for a stuck one. Only the host could still free it, by writing memory, and has until the timeout to do so.
 
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};

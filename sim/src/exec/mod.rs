@@ -27,7 +27,7 @@ use std::ops::{AddAssign, Range};
 use std::sync::atomic::{Ordering, fence};
 
 pub(crate) use access::{Lanes, Write};
-pub(crate) use code::{Action, Code};
+pub(crate) use code::{Action, Code, Step};
 pub(crate) use print::print;
 pub(crate) use row::{Row, lanes_of, mask_of};
 pub(crate) use team::Team;
@@ -197,8 +197,8 @@ vectorised! {
                 }
                 Action::ReadClock(Clock::Cycles, to) => wave.set_pair(*to, observer.cycles()),
                 Action::ReadClock(Clock::Ticks(nanoseconds), to) => {
-                    let ticks = observer.cycles() * 1000 / (u64::from(core.clock_mhz) * u64::from(*nanoseconds));
-                    wave.set_pair(*to, ticks);
+                    let elapsed_ns = observer.cycles() * 1000 / u64::from(core.clock_mhz);
+                    wave.set_pair(*to, elapsed_ns / u64::from(*nanoseconds));
                 }
                 Action::Barrier => {
                     wave.status = Status::AtBarrier;

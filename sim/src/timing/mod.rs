@@ -11,6 +11,7 @@ mod dispatch;
 mod pipes;
 mod port;
 mod profile;
+mod resident;
 mod server;
 mod shared;
 mod simd;
@@ -25,12 +26,12 @@ use profile::Profile;
 use rayon::prelude::*;
 use shared::Shared;
 use simd::NEVER;
-use unit::{ComputeUnit, Worker};
+use unit::ComputeUnit;
 use wavesim_report::Timing;
 
 use crate::check::{self, Watchdog};
 use crate::device::Workers;
-use crate::exec::{Counts, Team};
+use crate::exec::{Core, Counts, Team};
 use crate::launch::Plan;
 use crate::{Gpu, Outcome};
 
@@ -53,7 +54,7 @@ impl Machine {
     pub fn run(&mut self, plan: &Plan, workers: &Workers) -> Outcome<(Counts, Timing)> {
         let (gpu, began) = (plan.gpu, self.now);
         let pool = (plan.teams > 1).then(|| workers.pool()).flatten();
-        let worker = |_| Mutex::new(Worker { core: plan.core(), profile: Profile::default() });
+        let worker = |_| Mutex::new(Worker { plan, core: plan.core(), profile: Profile::default() });
         let used = plan.teams.min(gpu.compute_units.into()) as usize;
         let mut run = Run {
             plan,
@@ -81,6 +82,13 @@ impl Machine {
         self.now = (began + cycles).next_multiple_of(gpu.compute_unit.issue_interval.into());
         Ok((counts, timing))
     }
+}
+
+/// What a host thread needs to advance compute units.
+struct Worker<'a> {
+    plan: &'a Plan<'a>,
+    core: Core<'a>,
+    profile: Profile,
 }
 
 /// One launch under way.
@@ -144,17 +152,17 @@ impl Run<'_> {
     }
 
     fn advance(&mut self, start: u64, end: u64, in_parallel: bool) {
-        let Self { plan, units, events, workers, active, .. } = self;
+        let Self { units, events, workers, active, .. } = self;
         active.clear();
         active.extend((0..events.len()).filter(|&unit| events[unit] < end));
         if in_parallel && workers.len() > 1 && active.len() > 1 {
             let busy = units.par_iter_mut().filter(|unit| events[unit.index] < end);
             busy.for_each(|unit| {
                 let worker = &workers[rayon::current_thread_index().unwrap_or(0)];
-                unit.advance(plan, &mut worker.lock(), start, end);
+                unit.advance(&mut worker.lock(), start, end);
             });
         } else {
-            active.iter().for_each(|&unit| units[unit].advance(plan, workers[0].get_mut(), start, end));
+            active.iter().for_each(|&unit| units[unit].advance(workers[0].get_mut(), start, end));
         }
     }
 
@@ -181,14 +189,11 @@ impl Run<'_> {
         let plan = self.plan;
         self.in_order(
             |unit, index| Some(unit.pipes.postponed.get(index)?.time),
-            |run, unit, index| run.units[unit].apply_write(plan, &mut run.workers[0].get_mut().core, index),
+            |run, unit, index| run.units[unit].apply_write(run.workers[0].get_mut(), index),
         )?;
         self.in_order(
             |unit, index| Some(unit.printing.get(index)?.0),
-            |run, unit, index| {
-                let owner = run.units[unit].printing[index].1;
-                run.units[unit].print(plan, &mut run.workers[0].get_mut().core, owner)
-            },
+            |run, unit, index| run.units[unit].print(run.workers[0].get_mut(), index),
         )?;
         let faults = self.active.iter().filter_map(|&unit| self.units[unit].fault.take());
         if let Some((_, finding)) = faults.min_by_key(|&(time, _)| time) {

@@ -1,6 +1,5 @@
 //! A compute unit's memory pipelines, as one instruction meets them.
 
-use std::collections::VecDeque;
 use std::ops::Range;
 
 use wavesim_isa::program::{Access, Class, Effect, LANES, Space};
@@ -8,8 +7,10 @@ use wavesim_report::Stall;
 
 use super::coalesce;
 use super::port::Port;
+use super::resident::{Resident, Seat};
 use super::server::{Busy, Server};
 use super::shared::Kind;
+use super::simd::Turn;
 use crate::Gpu;
 use crate::exec::{Lanes, Observer, Write};
 
@@ -25,41 +26,16 @@ const QUEUE_CYCLES: u64 = 32;
 /// A memory instruction under way. It is done at `time`, or once its port has answered so many requests.
 #[derive(Clone, Copy)]
 pub(super) struct Ticket {
-    pub time: u64,
+    time: u64,
     port: usize,
     requests: u64,
     pub reason: Stall,
 }
 
-/// A wave's memory instructions under way, oldest first.
-#[derive(Default)]
-pub(super) struct Counter(VecDeque<Ticket>);
-
-impl Counter {
-    pub fn push(&mut self, ticket: Ticket) {
-        self.0.push_back(ticket);
-    }
-
-    /// Moves `until` on to when at most `limit` are left. Says whether that is known yet.
-    #[inline]
-    pub fn drain(&mut self, limit: usize, pipes: &Pipes, until: &mut (u64, Stall)) -> bool {
-        while self.0.len() > limit {
-            let ticket = self.0[0];
-            let Some(answered) = pipes.ports[ticket.port].done(ticket.requests) else { return false };
-            if ticket.time.max(answered) > until.0 {
-                *until = (ticket.time.max(answered), ticket.reason);
-            }
-            self.0.pop_front();
-        }
-        true
-    }
-}
-
 /// A write that waits for the end of the window.
 pub(super) struct Postponed {
     pub time: u64,
-    /// The team's place on the compute unit, and the wave's in the team.
-    pub owner: (usize, usize),
+    pub seat: Seat,
     pub write: Write,
 }
 
@@ -84,13 +60,12 @@ impl Pipes {
         }
     }
 
-    /// The first cycle in which an instruction of this class has room, but `retry` if that is not known.
+    /// The first cycle in which an instruction of this class has room; the window's end if not known.
     #[inline]
-    pub fn room(&self, class: Class, lds_port: usize, retry: u64) -> u64 {
-        let port = |port: &Port| {
-            if port.is_backed_up() { retry } else { port.pipe.free().saturating_sub(QUEUE_CYCLES) }
-        };
-        let lds = || self.banks.free().max(self.lds_ports[lds_port].free()).saturating_sub(QUEUE_CYCLES);
+    pub fn room(&self, class: Class, turn: Turn) -> u64 {
+        let before = |free: u64| free.saturating_sub(QUEUE_CYCLES);
+        let port = |port: &Port| if port.is_backed_up() { turn.end } else { before(port.pipe.free()) };
+        let lds = || before(self.banks.free().max(self.lds_ports[turn.lds_port].free()));
         match class {
             Class::Lds => lds(),
             Class::VectorMemory => port(&self.ports[VECTOR]),
@@ -99,33 +74,57 @@ impl Pipes {
             _ => 0,
         }
     }
+
+    /// When an instruction is done, if that is known yet.
+    #[inline]
+    pub fn done(&self, ticket: Ticket) -> Option<u64> {
+        Some(ticket.time.max(self.ports[ticket.port].done(ticket.requests)?))
+    }
 }
 
 /// Observes one instruction, and sends its accesses down the pipelines.
 pub(super) struct Issue<'a> {
-    pub gpu: &'a Gpu,
-    pub pipes: &'a mut Pipes,
-    pub time: u64,
-    pub class: Class,
-    pub owner: (usize, usize),
-    pub lds_port: usize,
-    /// Where the wave's stack is, as far as the caches are concerned.
-    pub stack: u64,
-    /// Whether the load was refused once, so that every write before it has since been applied.
-    pub is_retry: bool,
-    pub cached: Option<Ticket>,
-    pub local: Option<Ticket>,
+    gpu: &'a Gpu,
+    pipes: &'a mut Pipes,
+    time: u64,
+    lds_port: usize,
+    class: Class,
+    wave: &'a Resident,
+    cached: Option<Ticket>,
+    local: Option<Ticket>,
 }
 
-impl Issue<'_> {
+impl<'a> Issue<'a> {
+    #[inline]
+    pub fn new(gpu: &'a Gpu, pipes: &'a mut Pipes, turn: Turn, class: Class, wave: &'a Resident) -> Self {
+        Self { gpu, pipes, time: turn.time, lds_port: turn.lds_port, class, wave, cached: None, local: None }
+    }
+
+    /// What the instruction adds to its wave's vector and local counters. A generic access counts in both.
+    #[inline]
+    pub fn tickets(mut self) -> [Option<Ticket>; 2] {
+        if self.class == Class::Lds && self.local.is_none() {
+            // A shuffle crosses LDS's crossbar like a read with no conflict.
+            self.use_lds((LANES as u64).div_ceil(self.gpu.lds.banks.into()), 1);
+        }
+        let idle = Some(Ticket { time: self.time, port: VECTOR, requests: 0, reason: Stall::Memory });
+        match self.class {
+            Class::VectorMemory => [self.cached.or(idle), None],
+            Class::ScalarMemory => [None, self.cached.or(idle)],
+            Class::Lds => [None, self.local],
+            Class::GenericMemory => [self.cached.or(idle), self.local.or(idle)],
+            _ => [None, None],
+        }
+    }
+
     /// Takes LDS's banks for `cycles`, and a port for `words` words from each lane.
-    pub fn use_lds(&mut self, cycles: u64, extra: u64, words: u32) {
+    fn use_lds(&mut self, cycles: u64, words: u32) {
         let lds = &self.gpu.lds;
         let transfer = Busy::at_rate(4 * words * LANES as u32, lds.port_bytes_per_cycle.into());
         let start = self.pipes.lds_ports[self.lds_port].serve(self.time, transfer);
         let start = start.max(self.pipes.banks.serve(self.time, Busy::cycles(cycles)));
         self.local = Some(Ticket {
-            time: start + u64::from(lds.latency) + extra,
+            time: start + u64::from(lds.latency) + cycles - 1,
             port: VECTOR,
             requests: 0,
             reason: Stall::Lds,
@@ -136,7 +135,7 @@ impl Issue<'_> {
         let index = if self.class == Class::ScalarMemory { SCALAR } else { VECTOR };
         let Pipes { ports, lines, .. } = self.pipes;
         let port = &mut ports[index];
-        coalesce::lines(lanes, access.bytes, port.line_shift, self.stack, lines);
+        coalesce::lines(lanes, access.bytes, port.line_shift, self.wave.stack, lines);
 
         // The pipe is limited by addresses, by data, and by looking up one line a cycle.
         let least = if index == SCALAR { 1 } else { LANES as u64 / LANES_PER_CYCLE };
@@ -162,11 +161,6 @@ impl Issue<'_> {
             reason: Stall::Memory,
         });
     }
-
-    /// The ticket of an instruction that had nothing to do.
-    pub fn immediate(&self) -> Ticket {
-        Ticket { time: self.time, port: VECTOR, requests: 0, reason: Stall::Memory }
-    }
 }
 
 impl Observer for Issue<'_> {
@@ -179,7 +173,8 @@ impl Observer for Issue<'_> {
     /// A load must see this compute unit's earlier writes, so it waits for them to be applied.
     fn admits(&mut self, addresses: Range<u64>) -> bool {
         let overlaps = |other: Range<u64>| other.start < addresses.end && addresses.start < other.end;
-        self.is_retry || !self.pipes.postponed.iter().any(|postponed| overlaps(postponed.write.range()))
+        self.wave.was_refused
+            || !self.pipes.postponed.iter().any(|postponed| overlaps(postponed.write.range()))
     }
 
     fn accessed(&mut self, access: &Access, lanes: &Lanes) {
@@ -192,11 +187,11 @@ impl Observer for Issue<'_> {
         // A write sends its addresses down the port as well as its data.
         let words =
             u32::from(access.bytes.div_ceil(4)) + u32::from(!matches!(access.effect, Effect::Load { .. }));
-        self.use_lds(cycles, cycles - 1, words);
+        self.use_lds(cycles, words);
     }
 
     fn postpone(&mut self, write: Write) {
-        self.pipes.postponed.push(Postponed { time: self.time, owner: self.owner, write });
+        self.pipes.postponed.push(Postponed { time: self.time, seat: self.wave.seat, write });
     }
 
     fn invalidated(&mut self) {

@@ -1,18 +1,14 @@
-//! A SIMD: the waves on it, when each can next issue, and what it is waiting for.
+//! A SIMD: its units, its turns, and the waves that compete for them.
 
 use wavesim_isa::program::Class;
 use wavesim_report::Stall;
 
-use super::pipes::{Counter, Pipes};
-use super::profile::Profile;
-use crate::exec::{Action, Code};
+use super::resident::Resident;
+use crate::Gpu;
 use crate::gpu::Cycles;
 
 /// The time of something that is not going to happen until something else does.
 pub(super) const NEVER: u64 = u64::MAX;
-
-/// The most instructions that a wave's vector and local counters hold.
-const COUNTER_LIMITS: [usize; 2] = [63, 15];
 
 /// In one turn, a SIMD issues at most one instruction to each of these.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -75,67 +71,57 @@ pub(super) struct Slot {
     pub class: Class,
 }
 
-/// The timing state of a wave.
-pub(super) struct Resident {
-    /// The team's place on the compute unit, and the wave's in the team.
-    pub owner: (usize, usize),
-    /// Its cycles have been charged up to here.
-    pub charged: u64,
-    /// The vector counter, then the local one.
-    pub counters: [Counter; 2],
-    /// While it waits for answers that are not timed yet: how long it waits in any case, and why.
-    pub blocked: Option<(u64, Stall)>,
-    pub was_refused: bool,
+/// A SIMD's chance to issue.
+#[derive(Clone, Copy)]
+pub(super) struct Turn {
+    pub simd: usize,
+    pub lds_port: usize,
+    pub time: u64,
+    /// The end of the window.
+    pub end: u64,
 }
 
-impl Resident {
-    /// Charges the cycles up to `time`, if any, to an instruction.
-    #[inline]
-    pub fn charge(&mut self, cycles: &mut [u64; Stall::ALL.len()], reason: Stall, time: u64) {
-        cycles[reason as usize] += time.saturating_sub(self.charged);
-        self.charged = self.charged.max(time);
-    }
-
-    /// Works out when the step at `pc` can issue, as far as the wave's own memory instructions decide that.
-    #[inline]
-    pub fn schedule(
-        &mut self,
-        code: &Code,
-        pc: usize,
-        pipes: &Pipes,
-        interval: u64,
-        profile: &mut Profile,
-    ) -> Slot {
-        let step = &code.steps[pc];
-        let limits = match (&step.action, Unit::of(step.class)) {
-            (&Action::Wait { vector, local }, _) => [vector.into(), local.into()],
-            (Action::Exit, _) => [0, 0],
-            (_, Unit::Memory | Unit::Lds) => COUNTER_LIMITS.map(|limit| limit - 1),
-            _ => return Slot { ready: self.charged, class: step.class },
-        };
-        let mut until = self.blocked.take().unwrap_or((0, Stall::Memory));
-        if !self
-            .counters
-            .iter_mut()
-            .zip(limits)
-            .all(|(counter, limit)| counter.drain(limit, pipes, &mut until))
-        {
-            self.blocked = Some(until);
-            return Slot { ready: NEVER, class: step.class };
-        }
-        // Latencies run up to the instruction that uses the value, so the wait takes the turn before.
-        self.charge(profile.of(step.instruction), until.1, until.0.saturating_sub(interval));
-        Slot { ready: self.charged, class: step.class }
-    }
-}
-
-#[derive(Default)]
 pub(super) struct Simd {
     /// Oldest first, which is their priority.
     pub slots: Vec<Slot>,
     pub residents: Vec<Resident>,
     /// When each [`Unit`] can take another of this SIMD's instructions.
     pub free: [u64; Unit::COUNT],
-    /// No wave can issue before this.
+    /// Its next turn in which a wave may issue.
     pub wake: u64,
+    pub lds_port: usize,
+    /// SIMDs take their turns in rotation. This one's come `phase` cycles into each `interval`.
+    phase: u64,
+    interval: u64,
+}
+
+impl Simd {
+    pub fn new(gpu: &Gpu, index: u32) -> Self {
+        Self {
+            slots: Vec::new(),
+            residents: Vec::new(),
+            free: [0; Unit::COUNT],
+            wake: NEVER,
+            lds_port: (index * gpu.lds.ports / gpu.compute_unit.simds) as usize,
+            phase: index.into(),
+            interval: gpu.compute_unit.issue_interval.into(),
+        }
+    }
+
+    /// Its first turn at or after `time`.
+    #[inline]
+    pub fn turn(&self, time: u64) -> u64 {
+        let ahead = self.phase.wrapping_sub(time);
+        match time {
+            NEVER => NEVER,
+            _ if self.interval.is_power_of_two() => time + (ahead & (self.interval - 1)),
+            _ => time + (ahead as i64).rem_euclid(self.interval as i64) as u64,
+        }
+    }
+
+    /// Makes sure that it looks at its waves once it is `time`.
+    #[inline]
+    pub fn wake_for(&mut self, time: u64) {
+        self.wake = self.wake.min(self.turn(time));
+    }
 }

@@ -2,25 +2,18 @@
 
 use std::collections::VecDeque;
 
-use wavesim_isa::program::{Class, LANES};
-use wavesim_report::Stall;
+use wavesim_isa::program::LANES;
+use wavesim_report::{Finding, Stall};
 
+use super::Worker;
 use super::pipes::{Issue, Pipes};
-use super::profile::Profile;
-use super::simd::{NEVER, Resident, Simd, Unit};
-use crate::check;
-use crate::exec::{self, Action, Core, Fault, Status, Stop, Team};
-use crate::launch::Plan;
-use crate::{Gpu, Outcome};
+use super::resident::{Resident, Seat};
+use super::simd::{NEVER, Simd, Turn, Unit};
+use crate::exec::{self, Status, Stop, Team};
+use crate::{Gpu, Outcome, check};
 
 /// Where stacks lie for the caches: above any real address.
 const STACKS: u64 = 1 << 52;
-
-/// What a host thread needs to advance compute units.
-pub(super) struct Worker<'a> {
-    pub core: Core<'a>,
-    pub profile: Profile,
-}
 
 pub(super) struct ComputeUnit {
     pub index: usize,
@@ -32,10 +25,10 @@ pub(super) struct ComputeUnit {
     pub arriving: VecDeque<(u64, u64)>,
     /// The teams that ended in this window: when, and their place.
     pub ended: Vec<(u64, usize)>,
-    /// The waves that stopped in this window to print: when, and which.
-    pub printing: Vec<(u64, (usize, usize))>,
+    /// The waves that stopped in this window to print, and when.
+    pub printing: Vec<(u64, Seat)>,
     /// The first fault, and when it happened.
-    pub fault: Option<(u64, Box<wavesim_report::Finding>)>,
+    pub fault: Option<(u64, Box<Finding>)>,
     /// When a wave that waits for the answers just given may be able to go on.
     pub answered: u64,
 }
@@ -45,7 +38,7 @@ impl ComputeUnit {
         Self {
             index,
             pipes: Pipes::new(gpu),
-            simds: (0..gpu.compute_unit.simds).map(|_| Simd { wake: NEVER, ..Simd::default() }).collect(),
+            simds: (0..gpu.compute_unit.simds).map(|index| Simd::new(gpu, index)).collect(),
             teams: Vec::new(),
             arriving: VecDeque::new(),
             ended: Vec::new(),
@@ -59,261 +52,164 @@ impl ComputeUnit {
     pub fn next_event(&self) -> u64 {
         let departures = self.pipes.ports.iter().filter_map(|port| port.next_departure());
         let arrival = self.arriving.front().map(|&(time, _)| time);
-        self.simds.iter().map(|simd| simd.wake).chain(departures).chain(arrival).fold(self.answered, u64::min)
+        let wakes = self.simds.iter().map(|simd| simd.wake);
+        wakes.chain(departures).chain(arrival).fold(self.answered, u64::min)
     }
 
     /// Runs through a window, touching nothing outside the compute unit except to read memory.
-    pub fn advance(&mut self, plan: &Plan, worker: &mut Worker, start: u64, end: u64) {
+    pub fn advance(&mut self, worker: &mut Worker, start: u64, end: u64) {
         if std::mem::replace(&mut self.answered, NEVER) != NEVER {
-            self.reschedule(plan, worker, start, |resident| resident.blocked.is_some());
+            self.reschedule(worker, start, Resident::is_blocked);
         }
         self.pipes.ports.iter_mut().for_each(|port| port.forget(start));
-        while let Some((time, team)) = self.arriving.front().copied().filter(|&(time, _)| time < end) {
+        while let Some(&(time, team)) = self.arriving.front().filter(|&&(time, _)| time < end) {
             self.arriving.pop_front();
-            self.start_team(plan, worker, time, team);
+            self.start_team(worker, time, team);
         }
-        loop {
-            let wakes = self.simds.iter().map(|simd| simd.wake).enumerate();
-            let Some((simd, time)) = wakes.min_by_key(|&(_, wake)| wake).filter(|&(_, wake)| wake < end)
-            else {
-                break;
-            };
-            if let Err(finding) = self.take_turn(plan, worker, simd, time, end) {
-                self.fault = Some((time, finding));
+        while let Some(turn) = self.next_turn(end) {
+            if let Err(finding) = self.take_turn(worker, turn) {
+                self.fault = Some((turn.time, finding));
                 return;
             }
         }
         self.pipes.ports.iter_mut().for_each(|port| port.send(end));
     }
 
-    /// The first turn of a SIMD at or after `time`. SIMDs take their turns in rotation.
-    fn turn(plan: &Plan, simd: usize, time: u64) -> u64 {
-        let interval = u64::from(plan.gpu.compute_unit.issue_interval);
-        let ahead = (simd as u64).wrapping_sub(time);
-        match time {
-            NEVER => NEVER,
-            _ if interval.is_power_of_two() => time + (ahead & (interval - 1)),
-            _ => time + (ahead as i64).rem_euclid(interval as i64) as u64,
-        }
+    fn next_turn(&self, end: u64) -> Option<Turn> {
+        let (simd, first) = self.simds.iter().enumerate().min_by_key(|(_, simd)| simd.wake)?;
+        (first.wake < end).then_some(Turn { simd, lds_port: first.lds_port, time: first.wake, end })
     }
 
-    fn start_team(&mut self, plan: &Plan, worker: &mut Worker, time: u64, index: u64) {
+    fn start_team(&mut self, worker: &mut Worker, time: u64, index: u64) {
+        let plan = worker.plan;
         let place = self.teams.iter().position(Option::is_none).unwrap_or(self.teams.len());
         self.teams.resize_with(self.teams.len().max(place + 1), || None);
-        let team = Team::new(plan, index, self.index as u32 * plan.teams_per_cu + place as u32);
+        let slot = self.index as u32 * plan.teams_per_cu + place as u32;
+        let team = Team::new(plan, index, slot);
+
+        let wave_bytes = u64::from(plan.stack_bytes) * LANES as u64;
+        let first_wave = u64::from(slot) * u64::from(plan.threads_per_team.div_ceil(LANES as u32));
         for (number, wave) in team.waves.iter().enumerate() {
-            let emptiest = self.simds.iter_mut().enumerate().min_by_key(|(_, simd)| simd.slots.len());
-            let Some((index, simd)) = emptiest else { continue };
-            let charged = Self::turn(plan, index, time);
-            let mut resident = Resident {
-                owner: (place, number),
-                charged,
-                counters: Default::default(),
-                blocked: None,
-                was_refused: false,
-            };
-            simd.slots.push(resident.schedule(plan.code, wave.pc, &self.pipes, 0, &mut worker.profile));
+            let Some(simd) = self.simds.iter_mut().min_by_key(|simd| simd.slots.len()) else { continue };
+            let stack = STACKS + (first_wave + number as u64) * wave_bytes;
+            let mut resident = Resident::new(Seat { place, number }, stack, simd.turn(time));
+            simd.slots.push(resident.schedule(wave.pc, &self.pipes, worker));
             simd.residents.push(resident);
-            simd.wake = simd.wake.min(charged);
+            simd.wake_for(time);
         }
         self.teams[place] = Some(team);
     }
 
-    /// Schedules afresh the waves that `is_freed` picks, for `time` at the earliest.
-    fn reschedule(
-        &mut self,
-        plan: &Plan,
-        worker: &mut Worker,
-        time: u64,
-        mut is_freed: impl FnMut(&mut Resident) -> bool,
-    ) {
-        let interval = plan.gpu.compute_unit.issue_interval.into();
-        for (index, simd) in self.simds.iter_mut().enumerate() {
-            for (slot, resident) in
-                simd.slots.iter_mut().zip(&mut simd.residents).filter(|(slot, _)| slot.ready == NEVER)
-            {
-                if let (true, Some(team)) = (is_freed(resident), &self.teams[resident.owner.0]) {
-                    *slot = resident.schedule(
-                        plan.code,
-                        team.waves[resident.owner.1].pc,
-                        &self.pipes,
-                        interval,
-                        &mut worker.profile,
-                    );
+    /// Schedules afresh the waiting waves that `is_freed` picks, for `time` at the earliest.
+    fn reschedule(&mut self, worker: &mut Worker, time: u64, is_freed: impl Fn(&Resident) -> bool) {
+        for simd in &mut self.simds {
+            let mut first = NEVER;
+            for (slot, resident) in simd.slots.iter_mut().zip(&mut simd.residents) {
+                let Seat { place, number } = resident.seat;
+                if let (true, Some(team)) = (slot.ready == NEVER && is_freed(resident), &self.teams[place]) {
+                    *slot = resident.schedule(team.waves[number].pc, &self.pipes, worker);
                     slot.ready = slot.ready.max(time);
-                    simd.wake = simd.wake.min(Self::turn(plan, index, slot.ready));
+                    first = first.min(slot.ready);
                 }
             }
+            simd.wake_for(first);
         }
     }
 
     /// Lets each wave of a SIMD that is ready, oldest first, issue one instruction if its unit is free.
-    fn take_turn(
-        &mut self,
-        plan: &Plan,
-        worker: &mut Worker,
-        simd: usize,
-        time: u64,
-        end: u64,
-    ) -> Outcome<()> {
-        let lds_port = simd * plan.gpu.lds.ports as usize / self.simds.len();
-        let (mut position, mut wake) = (0, NEVER);
-        self.simds[simd].wake = NEVER;
-        while let Some(&slot) = self.simds[simd].slots.get(position) {
-            if slot.ready <= time {
-                let free = self.simds[simd].free[Unit::of(slot.class) as usize]
-                    .max(self.pipes.room(slot.class, lds_port, end));
-                if free > time {
-                    self.simds[simd].slots[position].ready = free;
-                } else if !self.issue(plan, worker, (simd, position), lds_port, time, end)? {
+    fn take_turn(&mut self, worker: &mut Worker, turn: Turn) -> Outcome<()> {
+        let (mut position, mut first) = (0, NEVER);
+        self.simds[turn.simd].wake = NEVER;
+        while let Some(&slot) = self.simds[turn.simd].slots.get(position) {
+            if slot.ready <= turn.time {
+                let simd = &mut self.simds[turn.simd];
+                let free = simd.free[Unit::of(slot.class) as usize].max(self.pipes.room(slot.class, turn));
+                if free > turn.time {
+                    simd.slots[position].ready = free;
+                } else if self.issue(worker, turn, position)? == Stop::Exit {
                     continue;
                 }
             }
-            wake = wake.min(self.simds[simd].slots[position].ready);
+            first = first.min(self.simds[turn.simd].slots[position].ready);
             position += 1;
         }
-        self.simds[simd].wake = Self::turn(plan, simd, wake.min(self.simds[simd].wake).max(time + 1));
+        self.simds[turn.simd].wake_for(first.max(turn.time + 1));
         Ok(())
     }
 
-    /// Executes a wave's next instruction and accounts for it. Says whether the wave is still there.
+    /// Executes a wave's next instruction, and accounts for it.
     #[inline]
-    fn issue(
-        &mut self,
-        plan: &Plan,
-        worker: &mut Worker,
-        (simd, position): (usize, usize),
-        lds_port: usize,
-        time: u64,
-        end: u64,
-    ) -> Outcome<bool> {
-        let (gpu, Simd { slots, residents, free, .. }) = (plan.gpu, &mut self.simds[simd]);
+    fn issue(&mut self, worker: &mut Worker, turn: Turn, position: usize) -> Outcome<Stop> {
+        let (plan, Simd { slots, residents, free, .. }) = (worker.plan, &mut self.simds[turn.simd]);
         let resident = &mut residents[position];
-        let owner @ (place, number) = resident.owner;
-        let Some(team) = &mut self.teams[place] else { return Ok(true) };
+        let Seat { place, number } = resident.seat;
+        let Some(team) = &mut self.teams[place] else { unreachable!("a wave outlived its team") };
         let wave = &mut team.waves[number];
         let step = &plan.code.steps[wave.pc];
-        let (class, unit, interval) =
-            (step.class, Unit::of(step.class), u64::from(gpu.compute_unit.issue_interval));
 
-        let slot = (self.index as u64 * u64::from(plan.teams_per_cu) + place as u64)
-            * u64::from(plan.threads_per_team.div_ceil(LANES as u32))
-            + number as u64;
-        let stack = STACKS + slot * u64::from(plan.stack_bytes) * LANES as u64;
-        let is_retry = std::mem::take(&mut resident.was_refused);
-        let mut issue = Issue {
-            gpu,
-            pipes: &mut self.pipes,
-            time,
-            class,
-            owner,
-            lds_port,
-            stack,
-            is_retry,
-            cached: None,
-            local: None,
-        };
+        let mut issue = Issue::new(plan.gpu, &mut self.pipes, turn, step.class, resident);
         let outcome = worker.core.run(wave, &mut team.lds, &mut issue, 1);
         let stop = outcome.map_err(|fault| check::explain(plan, team.index, number, wave, fault))?;
-
-        let cycles = worker.profile.of(step.instruction);
-        resident.charge(cycles, unit.stall(), time);
-        if stop == Stop::Refused {
-            (resident.was_refused, slots[position].ready) = (true, end);
-            resident.charge(cycles, Stall::Memory, end);
-            return Ok(true);
+        if stop != Stop::Refused {
+            resident.count(issue.tickets());
         }
-        count(class, &mut issue, resident);
-        let slots_taken = if let Action::Idle(extra) = step.action { 1 + u64::from(extra) } else { 1 };
-        let asleep = if let Stop::Sleep(cycles) = stop { cycles.into() } else { 0 };
-        resident.charge(cycles, Stall::Issue, time + slots_taken * interval + asleep);
-        let busy = gpu.cycles.of(class);
-        let is_taken = unit == Unit::Branch && plan.code.steps[wave.pc].instruction != step.instruction + 1;
-        resident.charge(
-            cycles,
-            Stall::Dependency,
-            time + if is_taken { gpu.cycles.taken_branch.into() } else { busy },
-        );
-        if unit != Unit::Sequencer {
-            free[unit as usize] = time + busy.max(1);
+        resident.account(worker, step, wave.pc, stop, turn);
+        if Unit::of(step.class) != Unit::Sequencer {
+            free[Unit::of(step.class) as usize] = turn.time + plan.gpu.cycles.of(step.class).max(1);
         }
 
+        let next_turn = turn.time + u64::from(plan.gpu.compute_unit.issue_interval);
         match stop {
             Stop::Exit => {
                 slots.remove(position);
                 residents.remove(position);
                 if !team.has(Status::Running) && !team.has(Status::AtBarrier) {
-                    self.ended.push((time + interval, place));
+                    self.ended.push((next_turn, place));
                 }
             }
             Stop::Barrier => slots[position].ready = NEVER,
             _ => {
-                if stop == Stop::Print {
-                    self.printing.push((time, owner));
-                    resident.charge(cycles, Stall::Memory, end);
-                }
-                slots[position] =
-                    resident.schedule(plan.code, wave.pc, &self.pipes, interval, &mut worker.profile);
-                return Ok(true);
+                self.printing.extend((stop == Stop::Print).then_some((turn.time, resident.seat)));
+                slots[position] = resident.schedule(wave.pc, &self.pipes, worker);
+                return Ok(stop);
             }
         }
-        self.open_barrier(plan, worker, place, time + interval);
-        Ok(stop != Stop::Exit)
+        self.open_barrier(worker, place, next_turn);
+        Ok(stop)
     }
 
-    fn open_barrier(&mut self, plan: &Plan, worker: &mut Worker, place: usize, time: u64) {
+    fn open_barrier(&mut self, worker: &mut Worker, place: usize, time: u64) {
         let Some(team) = &mut self.teams[place] else { return };
         if team.open_barrier() {
             let residents = self.simds.iter_mut().flat_map(|simd| &mut simd.residents);
-            for resident in residents.filter(|resident| resident.owner.0 == place) {
-                let barrier = &plan.code.steps[team.waves[resident.owner.1].pc - 1];
+            for resident in residents.filter(|resident| resident.seat.place == place) {
+                let barrier = &worker.plan.code.steps[team.waves[resident.seat.number].pc - 1];
                 resident.charge(worker.profile.of(barrier.instruction), Stall::Barrier, time);
             }
-            self.reschedule(plan, worker, time, |resident| resident.owner.0 == place);
+            self.reschedule(worker, time, |resident| resident.seat.place == place);
         }
     }
 
     /// Applies one of this window's writes.
-    pub fn apply_write(&mut self, plan: &Plan, core: &mut Core, index: usize) -> Outcome<()> {
+    pub fn apply_write(&mut self, worker: &mut Worker, index: usize) -> Outcome<()> {
         let postponed = &self.pipes.postponed[index];
-        let (place, number) = postponed.owner;
-        let Some(team) = &mut self.teams[place] else { return Ok(()) };
+        let Seat { place, number } = postponed.seat;
+        let Some(team) = &mut self.teams[place] else { unreachable!("a write outlived its team") };
         let wave = &mut team.waves[number];
-        postponed.write.apply(wave, &mut core.view).map_err(|access| {
+        postponed.write.apply(wave, &mut worker.core.view).map_err(|access| {
             wave.pc = postponed.write.pc;
-            check::explain(plan, team.index, number, wave, access.into())
+            check::explain(worker.plan, team.index, number, wave, access.into())
         })
     }
 
-    /// Prints for a wave that stopped to.
-    pub fn print(&mut self, plan: &Plan, core: &mut Core, (place, number): (usize, usize)) -> Outcome<()> {
-        let Some(team) = &mut self.teams[place] else { return Ok(()) };
+    /// Prints for one of the waves that stopped to in this window.
+    pub fn print(&mut self, worker: &mut Worker, index: usize) -> Outcome<()> {
+        let (_, Seat { place, number }) = self.printing[index];
+        let Some(team) = &mut self.teams[place] else { unreachable!("a wave outlived its team") };
         let wave = &mut team.waves[number];
-        let text = exec::print(core, wave, &team.lds);
-        (plan.console)(
-            &text.map_err(|access| check::explain(plan, team.index, number, wave, Fault::Access(access)))?,
-        );
+        let text = exec::print(&mut worker.core, wave, &team.lds);
+        let explain = |fault| check::explain(worker.plan, team.index, number, wave, fault);
+        (worker.plan.console)(&text.map_err(|access| explain(access.into()))?);
         Ok(())
-    }
-}
-
-/// Enters a memory instruction in the wave's counters. A generic access counts in both.
-#[inline]
-fn count(class: Class, issue: &mut Issue, resident: &mut Resident) {
-    let [vector, local] = &mut resident.counters;
-    if class == Class::Lds && issue.local.is_none() {
-        // A shuffle crosses LDS's crossbar like a read with no conflict.
-        let cycles = (LANES as u64).div_ceil(issue.gpu.lds.banks.into());
-        issue.use_lds(cycles, cycles - 1, 1);
-    }
-    match class {
-        Class::VectorMemory => vector.push(issue.cached.unwrap_or(issue.immediate())),
-        Class::ScalarMemory => local.push(issue.cached.unwrap_or(issue.immediate())),
-        Class::Lds => local.push(issue.local.unwrap_or(issue.immediate())),
-        Class::GenericMemory => {
-            vector.push(issue.cached.unwrap_or(issue.immediate()));
-            local.push(issue.local.unwrap_or(issue.immediate()));
-        }
-        _ => {}
     }
 }

@@ -74,15 +74,15 @@ impl Instruction {
 
     /// Dot products take their two vectors with the halves chosen, and their addend whole.
     fn arrange_dot(&self, out: &mut Builder, from: &mut [Operand; 4], [low, high]: [(u8, u8); 2]) {
-        for index in 0..2 {
+        for (index, vector) in from.iter_mut().enumerate().take(2) {
             let bit = |bits: u8| u64::from(bits >> index & 1);
             if (bit(low.0), bit(high.0)) != (0, 1) {
-                let halves = [low.0, high.0].map(|select| self.half(out, from[index], index, (select, 0)));
-                from[index] = out.value(PACK, &halves);
+                let halves = [low.0, high.0].map(|select| self.half(out, *vector, index, (select, 0)));
+                *vector = out.value(PACK, &halves);
             }
             let signs = bit(low.1) << 15 | bit(high.1) << 31;
             if signs != 0 && self.spec.result == Format::F32 {
-                from[index] = out.value(word(IntOp::Xor), &[from[index], Constant(signs)]);
+                *vector = out.value(word(IntOp::Xor), &[*vector, Constant(signs)]);
             }
         }
         if self.spec.result == Format::F32 {

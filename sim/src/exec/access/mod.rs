@@ -86,11 +86,12 @@ vectorised! {
         let mask = wave.lane_pair(access.mask, 0);
         let mut addresses = Addresses::new(access, wave, mask);
         let (outside, mut is_first) = (mask & !addresses.mask, true);
-        if O::POSTPONES && outside != 0 && matches!(access.effect, Effect::Load { .. }) && !observer.admits(0..u64::MAX) {
+        let must_ask = O::POSTPONES && matches!(access.effect, Effect::Load { .. });
+        if must_ask && outside != 0 && !observer.admits(0..u64::MAX) {
             return Ok(false);
         }
         while let Some(lanes) = addresses.take_group(access.bytes) {
-            if O::POSTPONES && std::mem::take(&mut is_first) && matches!(access.effect, Effect::Load { .. }) {
+            if must_ask && std::mem::take(&mut is_first) {
                 // A load can overwrite its own addresses, so the question is asked once, for all groups.
                 let range = if addresses.mask == 0 { lanes.range(access.bytes) } else { 0..u64::MAX };
                 if (lanes.space == Space::Global || addresses.mask != 0) && !observer.admits(range) {

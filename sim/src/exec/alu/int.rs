@@ -30,7 +30,7 @@ pub(super) fn handler<T: Int>(site: Site, op: IntOp) -> Handler {
         IntOp::Min => site.plain(|(a, b): (T, T)| a.min(b)),
         IntOp::Max => site.plain(|(a, b): (T, T)| a.max(b)),
         IntOp::Median => site.plain(|(a, b, c): (T, T, T)| a.min(b).max(a.max(b).min(c))),
-        IntOp::Abs => site.rare(move |(a,), _| T::from_raw(wide(a).abs() as u64)),
+        IntOp::Abs => site.rare(move |(a,), _| T::from_raw(wide(a).unsigned_abs() as u64)),
         IntOp::Distance => site.rare(move |(a, b), _| T::from_raw(wide(a).abs_diff(wide(b)) as u64)),
         IntOp::Not => site.plain(|(a,): (T,)| !a),
         IntOp::And => site.plain(|(a, b): (T, T)| a & b),

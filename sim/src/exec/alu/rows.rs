@@ -44,11 +44,11 @@ vectorised! {
         let b = words(wave, compute.sources[1], I::KINDS[1], &mut spare.1);
         let c = words(wave, compute.sources[2], I::KINDS[2], &mut spare.2);
         let d = words(wave, compute.sources[3], I::KINDS[3], &mut spare.3);
-        for lane in 0..LANES {
+        for (lane, byte) in flags.iter_mut().enumerate() {
             let bits = |[low, high]: [&Row; 2]| u64::from(low.0[lane]) | u64::from(high.0[lane]) << 32;
             let (value, flag) = function(I::from_raw([bits(a), bits(b), bits(c), bits(d)])).split();
             (low.0[lane], high.0[lane]) = (value.raw() as u32, (value.raw() >> 32) as u32);
-            flags[lane] = u8::from(flag).wrapping_neg();
+            *byte = u8::from(flag).wrapping_neg();
         }
 
         let result = usize::from(compute.result.unwrap_or(0));

@@ -61,8 +61,9 @@ pub(super) fn handler(site: Site, op: WordOp) -> Handler {
             u32::from_le_bytes(c.to_le_bytes().map(|choice| permuted_byte(join(a, b), choice)))
         }),
         WordOp::PackHalves => site.plain(|(a, b): (u32, u32)| a & 0xffff | b << 16),
-        WordOp::DoubleBits => site
-            .rare(|(a,): (u32,), _| (0..32).map(|bit| u64::from(a >> bit & 1) * 3 << (2 * bit)).sum::<u64>()),
+        WordOp::DoubleBits => site.rare(|(a,): (u32,), _| {
+            (0..32).map(|bit| (u64::from(a >> bit & 1) * 3) << (2 * bit)).sum::<u64>()
+        }),
         WordOp::SaturateByte => site.rare(|(a,): (i32,), _| a.clamp(0, 255)),
         WordOp::Normalize { signed } => site.rare(move |(a,): (f32,), _| {
             let (least, scale) = if signed { (-1.0, 32767.0) } else { (0.0, 65535.0) };
