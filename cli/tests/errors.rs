@@ -136,6 +136,15 @@ fn a_run_with_no_kernel_fails_and_says_why() {
 }
 
 #[test]
+fn a_program_that_exits_at_once_does_not_crash_in_the_drivers_threads() {
+    let rig = Rig::new();
+    rig.build("mi250x", &rig.write("brief.c", "int main(void) {}\n"), "-O2");
+    for _ in 0..30 {
+        rig.run("", "--gpu mi250x").0.failed_with(&["it has no target region"]);
+    }
+}
+
+#[test]
 fn a_run_that_only_moves_data_is_a_warning() {
     let rig = Rig::new();
     rig.write("data.c", "int main(void) {\nint n = 0;\n#pragma omp target enter data map(to : n)\n}\n");
