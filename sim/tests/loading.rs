@@ -67,7 +67,10 @@ fn versions_4_to_6_load_with_relocations_globals_hidden_arguments_and_lines() {
             "{gpu}, version {version}"
         );
         assert_eq!((run.teams, run.threads_per_team), (12, 105));
-        assert!((4..=8).contains(&run.line.unwrap()), "the first instruction is from some line of the kernel");
+        assert!(
+            (4..=8).contains(&run.line.unwrap()),
+            "the first instruction is from some line of the kernel"
+        );
         assert!(run.file.unwrap().ends_with("place.cl"));
     }
 }

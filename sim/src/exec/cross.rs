@@ -18,10 +18,9 @@ pub(super) fn handler(operation: CrossLane) -> Handler {
             let (value, lane) = (wave.lane_word(from, 0), wave.lane_word(lane, 0));
             wave.rows[usize::from(to)].0[lane as usize % LANES] = value;
         }),
-        CrossLane::Gather { to, from, lanes, found } => Box::new(move |wave| {
-            let hits = gather(wave, to, from, &lanes);
-            found.into_iter().for_each(|found| wave.set_pair(found, hits));
-        }),
+        CrossLane::Gather { to, from, lanes, found } => {
+            Box::new(move |wave| gather(wave, to, from, &lanes, found))
+        }
         CrossLane::Scatter { to, from, lanes } => Box::new(move |wave| {
             let (values, targets, mut received) = (wave.row(from), &wave.rows[usize::from(lanes)], Row::ZERO);
             for lane in lanes_of(wave.mask()) {
@@ -41,21 +40,22 @@ pub(super) fn handler(operation: CrossLane) -> Handler {
     }
 }
 
-/// Gives the mask of the lanes that read an active one.
-fn gather(wave: &mut Wave, to: u16, from: Operand, lanes: &LaneSource) -> u64 {
-    let (mask, values, mut gathered, mut hits) = (wave.mask(), wave.row(from), Row::ZERO, 0);
-    for lane in lanes_of(mask) {
-        let source = match lanes {
-            LaneSource::Fixed(sources) => sources[lane].map(usize::from),
-            LaneSource::Row(row) => Some(wave.rows[usize::from(*row)].0[lane] as usize % LANES),
+vectorised! {
+    fn gather(wave: &mut Wave, to: u16, from: Operand, lanes: &LaneSource, found: Option<u8>) {
+        // One more word stands for "no lane", and reads as zero like an inactive one.
+        let (mask, mut offered, mut values) = (wave.mask(), Row::ZERO, [0; LANES + 1]);
+        offered.merge(&wave.row(from), mask);
+        values[..LANES].copy_from_slice(&offered.0);
+        let sources = match lanes {
+            LaneSource::Fixed(sources) => sources.map(|source| source.map_or(LANES, usize::from)),
+            LaneSource::Row(row) => wave.rows[usize::from(*row)].0.map(|source| source as usize % LANES),
         };
-        if let Some(source) = source.filter(|source| mask >> source & 1 != 0) {
-            gathered.0[lane] = values.0[source];
-            hits |= 1 << lane;
+        wave.write(Operand::Row(to), &Row(sources.map(|source| values[source])), mask);
+        if let Some(found) = found {
+            let hits = lanes_of(mask).filter(|&lane| sources[lane] < LANES && mask >> sources[lane] & 1 != 0);
+            wave.set_pair(found, hits.map(|lane| 1 << lane).sum());
         }
     }
-    wave.write(Operand::Row(to), &gathered, mask);
-    hits
 }
 
 /// Every lane is copied, since some instructions ignore the mask.

@@ -247,11 +247,13 @@ impl Memory {
         self.map.read().at_or_before(address).filter(|region| address < region.end()).map(|it| it.allocation)
     }
 
-    /// The allocation closest to `address`.
+    /// The allocation closest to `address`, of those that the program knows of.
     pub fn nearest(&self, address: u64) -> Option<Allocation> {
         let distance =
             |it: &Allocation| it.base.saturating_sub(address).max(address.saturating_sub(it.base + it.size));
-        self.map.read().regions.values().map(|region| region.allocation).min_by_key(distance)
+        let map = self.map.read();
+        let allocations = map.regions.values().map(|region| region.allocation);
+        allocations.filter(|it| it.purpose != Purpose::Arguments).min_by_key(distance)
     }
 
     /// Whether `address` lies where devices allocate, so that it cannot be an ordinary host pointer.

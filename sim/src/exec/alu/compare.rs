@@ -8,27 +8,30 @@ use crate::exec::code::Handler;
 
 pub(super) fn handler<T: Value + PartialOrd>(site: Site, relation: Relation) -> Handler {
     // The relations that hold for NaN are the complements of those that do not.
-    let negates = relation.0 & Relation::UNORDERED.0 != 0;
-    match Relation(if negates { !relation.0 } else { relation.0 } & 7) {
-        Relation(0) => test(site, negates, |_: T, _| false),
-        Relation::LESS => test(site, negates, |a: T, b| a < b),
-        Relation::EQUAL => test(site, negates, |a: T, b| a == b),
-        Relation::LESS_OR_EQUAL => test(site, negates, |a: T, b| a <= b),
-        Relation::GREATER => test(site, negates, |a: T, b| a > b),
-        Relation::DIFFERENT => test(site, negates, |a: T, b| (a < b) | (a > b)),
-        Relation::GREATER_OR_EQUAL => test(site, negates, |a: T, b| a >= b),
-        _ => test(site, negates, |a: T, b| (a < b) | (a >= b)),
+    if const { T::FORMAT.is_some() } && relation.0 & Relation::UNORDERED.0 != 0 {
+        ordered::<T, true>(site, Relation(!relation.0 & 7))
+    } else {
+        ordered::<T, false>(site, Relation(relation.0 & 7))
     }
 }
 
-fn test<T: Value>(
-    site: Site,
-    negates: bool,
-    holds: impl Fn(T, T) -> bool + Copy + Send + Sync + 'static,
-) -> Handler {
+fn ordered<T: Value + PartialOrd, const NEGATES: bool>(site: Site, relation: Relation) -> Handler {
+    match relation {
+        Relation(0) => test(site, |_: T, _| NEGATES),
+        Relation::LESS => test(site, |a: T, b| (a < b) != NEGATES),
+        Relation::EQUAL => test(site, |a: T, b| (a == b) != NEGATES),
+        Relation::LESS_OR_EQUAL => test(site, |a: T, b| (a <= b) != NEGATES),
+        Relation::GREATER => test(site, |a: T, b| (a > b) != NEGATES),
+        Relation::DIFFERENT => test(site, |a: T, b| ((a < b) | (a > b)) != NEGATES),
+        Relation::GREATER_OR_EQUAL => test(site, |a: T, b| (a >= b) != NEGATES),
+        _ => test(site, |a: T, b| ((a < b) | (a >= b)) != NEGATES),
+    }
+}
+
+fn test<T: Value>(site: Site, holds: impl Fn(T, T) -> bool + Copy + Send + Sync + 'static) -> Handler {
     if const { T::FORMAT.is_some() } {
-        site.modal(move |(a, b), _| ((), holds(a, b) != negates))
+        site.modal(move |(a, b), _| ((), holds(a, b)))
     } else {
-        site.plain(move |(a, b)| ((), holds(a, b) != negates))
+        site.plain(move |(a, b)| ((), holds(a, b)))
     }
 }
