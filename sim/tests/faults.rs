@@ -139,6 +139,29 @@ fn a_team_that_polls_together_for_ever_is_a_deadlock() {
 }
 
 #[test]
+fn a_kernel_that_serves_the_host_is_no_deadlock_though_it_mostly_waits() {
+    // It echoes each new value of the first word into the second, until that value is 125.
+    let body = format!(
+        "{POINTER}1:\nglobal_load_dword v2, v1, s[4:5] glc\ns_waitcnt vmcnt(0)\nv_cmp_eq_u32 vcc, v2, v3\n\
+         s_cbranch_vccnz 1b\nv_mov_b32 v3, v2\nglobal_store_dword v1, v3, s[4:5] offset:4\n\
+         v_cmp_ne_u32 vcc, 125, v3\ns_cbranch_vccnz 1b"
+    );
+    let options = Options { deadlock_timeout: Some(Duration::from_millis(1500)), ..Options::default() };
+    let device = Device::new(Gpu::load("mi250x", &[]).unwrap(), options);
+    let (mailbox, server) = (upload(&device, &[0, 0]), kernel(&device, &body, &[]));
+    std::thread::scope(|scope| {
+        scope.spawn(|| {
+            for request in 1..=125u8 {
+                std::thread::sleep(Duration::from_millis(20));
+                device.memory().write(mailbox, &[request]).unwrap();
+            }
+        });
+        launch(&device, &server, (1, 1), &[mailbox]).unwrap();
+    });
+    assert_eq!(download(&device, mailbox, 2), [125, 125]);
+}
+
+#[test]
 fn waves_of_a_team_keep_pace_across_a_wait_for_memory() {
     // The first wave overwrites a word of LDS that the others must still read. Only its load protects them.
     let body = format!(

@@ -36,15 +36,19 @@ pub(crate) fn within_limit<'a>(
     }
 }
 
+/// What differs between two looks at a launch if it did anything in between: the teams that have ended, the
+/// teams that are resident, and the writes of their waves.
+type Progress = (u64, usize, u64);
+
 pub(crate) struct Watchdog {
     next_look: Instant,
-    finished: u64,
-    stuck_since: Option<Instant>,
+    /// Since when the launch has been stuck, and how far it had got.
+    stuck: Option<(Instant, Progress)>,
 }
 
 impl Watchdog {
     pub fn new() -> Self {
-        Self { next_look: Instant::now() + LOOK_EVERY, finished: 0, stuck_since: None }
+        Self { next_look: Instant::now() + LOOK_EVERY, stuck: None }
     }
 
     pub fn next_look(&self) -> Instant {
@@ -63,34 +67,45 @@ impl Watchdog {
             return Ok(());
         }
         let (teams, mut core): (Vec<_>, _) = (teams.collect(), plan.core());
-        let timeout = plan.options.deadlock_timeout;
-        let is_stuck = std::mem::replace(&mut self.finished, finished) == finished
-            && timeout.is_some()
-            && !teams.is_empty()
-            && teams.iter().all(|team| is_stuck(&mut core, team));
-        self.stuck_since = is_stuck.then(|| self.stuck_since.unwrap_or(now));
+        let writes: Option<u64> = teams.iter().map(|team| writes_if_stuck(&mut core, team)).sum();
+        self.stuck = writes.filter(|_| !teams.is_empty()).map(|writes| {
+            let progress = (finished, teams.len(), writes);
+            self.stuck.filter(|&(_, before)| before == progress).unwrap_or((now, progress))
+        });
         self.next_look = Instant::now() + LOOK_EVERY;
-        match self.stuck_since.zip(timeout).filter(|&(since, timeout)| now - since >= timeout) {
-            None => Ok(()),
-            Some((_, timeout)) => {
-                let message = match teams.iter().any(|team| team.has(Status::AtBarrier)) {
-                    true => "deadlock: waves wait at a barrier for others that spin and will never reach it",
-                    false => "deadlock: every wave spins in a loop that changes nothing",
-                };
-                let mut finding = hang(plan, message.into(), teams);
-                finding.notes.push(format!(
-                    "nothing changed for {} s; if the host is meant to release them later, raise --deadlock-timeout",
-                    timeout.as_secs_f64()
-                ));
-                Err(finding)
+        match (self.stuck, plan.options.deadlock_timeout) {
+            (Some((since, _)), Some(timeout)) if now - since >= timeout => {
+                Err(deadlock(plan, teams, timeout))
             }
+            _ => Ok(()),
         }
     }
 }
 
-fn is_stuck(core: &mut Core, team: &Team) -> bool {
+fn deadlock(plan: &Plan, teams: Vec<&Team>, timeout: Duration) -> Box<Finding> {
+    let message = match teams.iter().any(|team| team.has(Status::AtBarrier)) {
+        true => "deadlock: waves wait at a barrier for others that spin and will never reach it",
+        false => "deadlock: every wave spins in a loop that changes nothing",
+    };
+    let (mut finding, seconds) = (hang(plan, message.into(), teams), timeout.as_secs_f64());
+    let advice = "if the host is meant to release them later, raise --deadlock-timeout";
+    finding.notes.push(format!("nothing changed for {seconds} s; {advice}"));
+    finding
+}
+
+/// If a team is stuck, how many writes its waves have made. Those that spin on a write do not count.
+fn writes_if_stuck(core: &mut Core, team: &Team) -> Option<u64> {
+    let mut copy = team.clone();
+    is_stuck(core, &mut copy).then(|| {
+        let quiet =
+            team.waves.iter().zip(&copy.waves).filter(|(before, after)| before.writes == after.writes);
+        quiet.map(|(wave, _)| wave.writes).sum()
+    })
+}
+
+fn is_stuck(core: &mut Core, copy: &mut Team) -> bool {
     // A team may also go round a loop together, through barriers. It is compared each time that one opens.
-    let (mut copy, mut earlier) = (team.clone(), None::<Team>);
+    let (lds, mut earlier) = (copy.lds.clone(), None::<Team>);
     for phase in 1..=2 * MOST_BARRIERS {
         let mut spins = false;
         for wave in copy.waves.iter_mut().filter(|wave| wave.status == Status::Running) {
@@ -100,7 +115,7 @@ fn is_stuck(core: &mut Core, team: &Team) -> bool {
             }
         }
         if !copy.open_barrier() {
-            return spins && copy.lds == team.lds;
+            return spins && copy.lds == lds;
         }
         if earlier.as_ref().is_some_and(|earlier| copy.is_like(earlier)) {
             return true;

@@ -19,6 +19,8 @@ pub(crate) struct Wave {
     pub status: Status,
     /// How many times it has slept, or looked for another wave's write, since it last wrote anything itself.
     pub polls: u32,
+    /// How many stores it has made, and atomics that changed memory.
+    pub writes: u64,
     pub scalars: [u32; 256],
     /// The lanes' stacks, a row for each word. It grows as it is written.
     pub stack: Vec<Row>,
@@ -35,6 +37,7 @@ impl Wave {
             pc,
             status: Status::Running,
             polls: 0,
+            writes: 0,
             scalars: [0; 256],
             stack: Vec::new(),
             calls: Vec::new(),
@@ -115,6 +118,13 @@ impl Wave {
             }
             Operand::Constant(_) => {}
         }
+    }
+
+    /// An atomic that changes nothing is only a look at memory.
+    #[inline(always)]
+    pub fn note_write(&mut self, changed: bool) {
+        self.writes += u64::from(changed);
+        self.polls = if changed { 0 } else { self.polls.saturating_add(1) };
     }
 
     /// Whether it seems to be waiting for another wave, and so should give way.

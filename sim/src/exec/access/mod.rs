@@ -188,7 +188,7 @@ fn perform(access: &Access, span: &Span, lanes: &Lanes, wave: &mut Wave) {
         }
         Effect::Store(Operand::Row(first)) => {
             transfer::store(span, lanes, access.bytes, &wave.rows[first.into()..]);
-            wave.polls = 0;
+            wave.note_write(true);
         }
         _ => write(access, span, lanes, &data(access, wave), wave),
     }
@@ -213,7 +213,7 @@ fn write(access: &Access, span: &Span, lanes: &Lanes, data: &[Row], wave: &mut W
             true
         }
     };
-    wave.polls = if changed { 0 } else { wave.polls.saturating_add(1) };
+    wave.note_write(changed);
 }
 
 /// For the lanes that reach past the end of a buffer. Those of their words that lie inside it still move.
