@@ -13,8 +13,7 @@ use wavesim_sim::Gpu;
 
 /// What a file offers a GPU.
 enum Offer {
-    /// It is not ELF, so probably a script.
-    Unknown,
+    /// It has no kernels, or is a script.
     Nothing,
     Usable,
     Unusable(Finding),
@@ -22,14 +21,14 @@ enum Offer {
 
 fn offer(gpu: &Gpu, path: &Path) -> Offer {
     let bytes = fs::read(path).unwrap_or_default();
-    let Ok(binary) = Binary::parse(&bytes) else { return Offer::Unknown };
+    let Ok(binary) = Binary::parse(&bytes) else { return Offer::Nothing };
     let damaged =
         |error| Finding::new(FindingKind::InvalidCodeObject, format!("{}: {error}", path.display()));
     let images = match binary.images() {
         Ok(images) => images,
         Err(error) => return Offer::Unusable(damaged(error)),
     };
-    let is_unified = env::var_os("HSA_XNACK").is_some_and(|value| value == "1");
+    let is_unified = wavesim_omprt::is_xnack_enabled();
     let (mut others, mut problem) = (Vec::new(), None);
     for image in images {
         // The runtime compiles bitcode itself when the program starts.

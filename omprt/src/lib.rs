@@ -7,6 +7,8 @@ pub mod channel;
 mod hsa;
 mod platform;
 
+pub use hsa::is_xnack_enabled;
+
 /// A C file that makes up for a gap in a compiler's device runtime. Its opening comment says which.
 #[derive(Hash)]
 pub struct Support {

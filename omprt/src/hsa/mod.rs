@@ -103,8 +103,7 @@ impl Runtime {
     }
 
     fn open() -> Result {
-        let is_unified = std::env::var_os("HSA_XNACK").is_some_and(|value| value == "1");
-        let platform = Platform::open(is_unified).ok_or(Error::OutOfResources)?;
+        let platform = Platform::open(is_xnack_enabled()).ok_or(Error::OutOfResources)?;
         RUNTIME.get_or_init(|| Self {
             platform,
             started: Instant::now(),
@@ -131,6 +130,11 @@ impl Runtime {
     fn timestamp(&self) -> u64 {
         self.started.elapsed().as_nanos() as u64
     }
+}
+
+/// Whether the environment asks the HSA runtime for unified memory.
+pub fn is_xnack_enabled() -> bool {
+    std::env::var_os("HSA_XNACK").is_some_and(|value| value == "1")
 }
 
 /// Starts a thread of the driver's own.
