@@ -4,11 +4,14 @@ use toml::{Table, Value};
 
 use super::Gpu;
 
-const BUILT_IN: [(&str, &str); 4] = [
+const BUILT_IN: [(&str, &str); 7] = [
     ("mi210", include_str!("../../gpus/mi210.toml")),
     ("mi250x", include_str!("../../gpus/mi250x.toml")),
     ("mi300a", include_str!("../../gpus/mi300a.toml")),
     ("mi300x", include_str!("../../gpus/mi300x.toml")),
+    ("h100", include_str!("../../gpus/h100.toml")),
+    ("h100-pcie", include_str!("../../gpus/h100-pcie.toml")),
+    ("gh200", include_str!("../../gpus/gh200.toml")),
 ];
 
 /// Why a GPU cannot be described.

@@ -6,6 +6,8 @@ mod validate;
 
 pub use file::GpuError;
 use serde::{Deserialize, Serialize};
+use wavesim_isa::Architecture;
+use wavesim_isa::cdna::Target;
 
 /// A GPU.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -25,10 +27,15 @@ pub struct Gpu {
     pub chiplets: u32,
     /// Whether the host and the GPU share one memory.
     pub shares_host_memory: bool,
+    /// Whether kernels reach all of the host's memory without the program asking, as on Grace Hopper.
+    #[serde(default)]
+    pub reaches_host_memory: bool,
     /// What one compute unit holds.
     pub compute_unit: ComputeUnit,
     /// How long instructions keep their unit.
     pub cycles: Cycles,
+    /// How long results take, where a scoreboard lets other instructions issue meanwhile.
+    pub latencies: Option<Latencies>,
     /// How teams are handed out.
     pub dispatch: Dispatch,
     /// The local data share of a compute unit.
@@ -55,9 +62,14 @@ pub struct ComputeUnit {
     pub simds: u32,
     /// The cycles between one SIMD's turns to issue.
     pub issue_interval: u32,
+    /// The most instructions that a SIMD issues in a turn; by default, one to each of its units.
+    pub issue_width: Option<u32>,
+    /// Whether integer, double-precision and transcendental arithmetic each have a unit of their own.
+    #[serde(default)]
+    pub separate_pipes: bool,
     /// The wave slots of a SIMD.
     pub waves_per_simd: u32,
-    /// The most teams of more than one wave, since each needs a barrier.
+    /// The most teams. On CDNA those of one wave do not count, since they need no barrier.
     pub teams: u32,
     /// The vector registers of a SIMD, each as wide as a wave.
     pub vector_registers: u32,
@@ -71,6 +83,8 @@ pub struct ComputeUnit {
 pub struct Cycles {
     /// Ordinary vector arithmetic.
     pub vector: u32,
+    /// Integer and bitwise arithmetic and comparisons, if they differ from that.
+    pub integer: Option<u32>,
     /// Integer multiplication.
     pub integer_multiply: u32,
     /// Double-precision arithmetic.
@@ -83,6 +97,18 @@ pub struct Cycles {
     pub double_transcendental: u32,
     /// From a taken branch to the instruction at its target.
     pub taken_branch: u32,
+}
+
+/// The cycles from the issue of an arithmetic instruction to that of one which uses its result.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Latencies {
+    /// Integer and single-precision arithmetic.
+    pub vector: u32,
+    /// Double-precision arithmetic.
+    pub double: u32,
+    /// Conversions and transcendentals.
+    pub transcendental: u32,
 }
 
 /// The dispatcher.
@@ -105,6 +131,12 @@ pub struct Lds {
     pub size_kib: u32,
     /// Teams are given a multiple of this.
     pub granule_bytes: u32,
+    /// What the system takes for each team.
+    #[serde(default)]
+    pub reserved_bytes: u32,
+    /// If it is a part of L1's array, the sizes that it can have. A launch takes the least that it needs.
+    #[serde(default)]
+    pub carve_outs_kib: Vec<u32>,
     /// Its banks, each of which serves one word a cycle.
     pub banks: u32,
     /// Its ports, which the SIMDs share evenly.
@@ -121,8 +153,12 @@ pub struct Lds {
 pub struct UnitCache {
     /// Its size.
     pub size_kib: u32,
-    /// Its line, which is also what it asks of L2.
+    /// Its line.
     pub line_bytes: u32,
+    /// The part of a line that it asks of L2; by default, all of it.
+    pub sector_bytes: Option<u32>,
+    /// The lanes whose addresses it takes in a cycle; by default, 16.
+    pub lanes_per_cycle: Option<u32>,
     /// Its associativity.
     pub ways: u32,
     /// The latency of a hit.
@@ -131,6 +167,12 @@ pub struct UnitCache {
     pub bytes_per_cycle: u32,
     /// The most requests that it has at L2.
     pub requests_in_flight: u32,
+}
+
+impl UnitCache {
+    pub(crate) fn sector(&self) -> u32 {
+        self.sector_bytes.unwrap_or(self.line_bytes)
+    }
 }
 
 /// The L2 cache of one chiplet.
@@ -147,6 +189,9 @@ pub struct L2 {
     pub ways: u32,
     /// The latency of a hit.
     pub latency: u32,
+    /// If given, the chiplets' caches are the parts of one, in which each address has a home. This is the
+    /// latency of a miss in the near part that hits there.
+    pub far_latency: Option<u32>,
     /// Its slices, each with a queue of its own.
     pub slices: u32,
     /// How many consecutive bytes go to one slice, or to one memory channel.
@@ -202,6 +247,11 @@ pub struct Hbm {
 }
 
 impl Gpu {
+    /// What it runs. A target that [`validate`](Self::validate) refuses is taken for the first there is.
+    pub fn architecture(&self) -> Architecture {
+        Architecture::named(&self.target).unwrap_or(Architecture::Cdna(Target::ALL[0]))
+    }
+
     /// The size of its memory.
     pub fn memory_bytes(&self) -> u64 {
         u64::from(self.hbm.size_gib) << 30

@@ -1,6 +1,6 @@
 //! Refuses figures that no GPU could have, or that would exhaust the host.
 
-use wavesim_isa::cdna::Target;
+use wavesim_isa::Architecture;
 
 use super::{Gpu, GpuError};
 
@@ -9,6 +9,8 @@ const RANGES: &[(&str, i64, i64)] = &[
     ("launch_ns", 0, 1 << 30),
     ("turnover", 0, 1 << 20),
     ("miss_latency", 0, 1 << 20),
+    ("reserved_bytes", 0, 1 << 20),
+    ("scalar_registers", 0, 1 << 20),
     ("compute_units", 1, 4096),
     ("chiplets", 1, 64),
     ("simds", 1, 16),
@@ -29,10 +31,10 @@ impl Gpu {
     /// Checks that the figures describe a GPU that can be simulated.
     pub fn validate(&self) -> Result<(), GpuError> {
         let require = |holds: bool, message: String| if holds { Ok(()) } else { Err(GpuError(message)) };
-        let targets = Target::ALL.map(Target::name).join(" or ");
+        let targets = Architecture::all().map(Architecture::name).collect::<Vec<_>>().join(", ");
         require(
-            Target::named(&self.target).is_some(),
-            format!("`target` is {}, but must be {targets}", self.target),
+            Architecture::named(&self.target).is_some(),
+            format!("`target` is {}, but must be one of {targets}", self.target),
         )?;
         for (key, value) in
             self.values().into_iter().filter_map(|(key, value)| Some((key, value.as_integer()?)))
@@ -45,7 +47,7 @@ impl Gpu {
             }
             let is_size = key.ends_with("_bytes") || key.ends_with("page_kib") || key.ends_with("banks");
             require(
-                !is_size || value.count_ones() == 1,
+                !is_size || value.count_ones() <= 1,
                 format!("`{key}` is {value}, but must be a power of two"),
             )?;
         }
@@ -55,6 +57,7 @@ impl Gpu {
             Some(cache) => ("`infinity_cache.latency`", cache.latency),
             None => ("`l2.latency`", l2.latency),
         };
+        let carved = self.lds.carve_outs_kib.iter().copied().max();
         let orders = [
             ("`chiplets`", self.chiplets, "`compute_units`", self.compute_units),
             ("one set of L1", l1.line_bytes * l1.ways, "`l1.size_kib`", l1.size_kib << 10),
@@ -70,6 +73,24 @@ impl Gpu {
             ("`l2.sector_bytes`", l2.sector_bytes, "`l2.line_bytes`", l2.line_bytes),
             ("a quarter of `l2.line_bytes`", l2.line_bytes / 4, "`l2.sector_bytes`", l2.sector_bytes),
             ("`l2.line_bytes`", l2.line_bytes, "`l2.interleave_bytes`", l2.interleave_bytes),
+            ("`l1.sector_bytes`", l1.sector(), "`l1.line_bytes`", l1.line_bytes),
+            ("a quarter of `l1.line_bytes`", l1.line_bytes / 4, "`l1.sector_bytes`", l1.sector()),
+            ("`scalar_cache.sector_bytes`", scalar.sector(), "`scalar_cache.line_bytes`", scalar.line_bytes),
+            (
+                "a quarter of `scalar_cache.line_bytes`",
+                scalar.line_bytes / 4,
+                "`scalar_cache.sector_bytes`",
+                scalar.sector(),
+            ),
+            (
+                "`lds.size_kib`",
+                self.lds.size_kib,
+                "the last of `lds.carve_outs_kib`",
+                carved.unwrap_or(u32::MAX),
+            ),
+            ("`lds.carve_outs_kib`", carved.unwrap_or(0), "`l1.size_kib`", l1.size_kib),
+            ("`lds.reserved_bytes`", self.lds.reserved_bytes, "`lds.size_kib`", self.lds_bytes()),
+            ("`l2.latency`", l2.latency, "`l2.far_latency`", l2.far_latency.unwrap_or(u32::MAX)),
             ("`l2.latency`", l2.latency, outer_key, outer_latency),
             (outer_key, outer_latency, "`hbm.latency`", self.hbm.latency),
         ];

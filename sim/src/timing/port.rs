@@ -141,6 +141,8 @@ mod tests {
         Port::new(&UnitCache {
             size_kib: 1,
             line_bytes: 64,
+            sector_bytes: None,
+            lanes_per_cycle: None,
             ways: 4,
             latency: 10,
             bytes_per_cycle: 64,

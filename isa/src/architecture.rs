@@ -1,0 +1,43 @@
+//! The kinds of processor that there is a front end for.
+
+use crate::cdna;
+
+/// The compute capabilities whose warps are scheduled thread by thread, up to Hopper's.
+const CAPABILITIES: [u32; 6] = [70, 75, 80, 86, 89, 90];
+
+/// What a GPU runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Architecture {
+    /// AMD's CDNA machine code.
+    Cdna(cdna::Target),
+    /// PTX, up to this compute capability: 90 for `sm_90`.
+    Nvidia(u32),
+}
+
+impl Architecture {
+    /// Every one.
+    pub fn all() -> impl Iterator<Item = Self> {
+        cdna::Target::ALL.map(Self::Cdna).into_iter().chain(CAPABILITIES.map(Self::Nvidia))
+    }
+
+    /// The one that compilers call `name`.
+    pub fn named(name: &str) -> Option<Self> {
+        Self::all().find(|architecture| architecture.name() == name)
+    }
+
+    /// What compilers call it.
+    pub fn name(self) -> String {
+        match self {
+            Self::Cdna(target) => target.name().into(),
+            Self::Nvidia(capability) => format!("sm_{capability}"),
+        }
+    }
+
+    /// The lanes of a wave.
+    pub fn lanes(self) -> u32 {
+        match self {
+            Self::Cdna(_) => 64,
+            Self::Nvidia(_) => 32,
+        }
+    }
+}
