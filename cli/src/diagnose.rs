@@ -6,6 +6,7 @@ use std::process::ExitStatus;
 use std::{env, fs};
 
 use nix::sys::signal::Signal;
+use wavesim_isa::Architecture;
 use wavesim_loader::amdgpu::{CodeObject, Header};
 use wavesim_loader::host::Binary;
 use wavesim_report::{Finding, FindingKind};
@@ -31,8 +32,17 @@ fn offer(gpu: &Gpu, path: &Path) -> Offer {
     let is_unified = wavesim_omprt::is_xnack_enabled();
     let (mut others, mut problem) = (Vec::new(), None);
     for image in images {
+        if image.is_nvidia() && !image.is_bitcode() && matches!(gpu.architecture(), Architecture::Nvidia(_)) {
+            // The driver finds what is wrong within the PTX, and can say so.
+            match gpu.read_ptx(image.bytes) {
+                Ok(code) if image.is_from_gcc() || code.mentions_kernel() => return Offer::Usable,
+                Ok(_) => return Offer::Nothing,
+                Err(finding) => problem = Some(*finding),
+            }
+            continue;
+        }
         // The runtime compiles bitcode itself when the program starts.
-        if image.is_amdgpu() && image.is_bitcode() && image.processor.split(':').next() == Some(&gpu.target) {
+        if image.is_bitcode() && image.processor.split(':').next() == Some(&gpu.target) {
             return Offer::Usable;
         }
         if !image.is_amdgpu() || image.is_bitcode() {
@@ -50,6 +60,7 @@ fn offer(gpu: &Gpu, path: &Path) -> Offer {
             Err(error) => problem = Some(damaged(error)),
         }
     }
+    others.dedup();
     let others: Vec<_> = others.iter().map(String::as_str).collect();
     problem
         .or_else(|| (!others.is_empty()).then(|| gpu.wrong_gpu(&others)))

@@ -18,8 +18,9 @@ use wavesim_omprt::channel;
 
 const LIBRARY: &str = "libwavesim_omprt.so";
 
-/// The names that runtimes open the driver by.
-const DRIVER_NAMES: [&str; 2] = ["libhsa-runtime64.so", "libhsa-runtime64.so.1"];
+/// The names that runtimes open a driver by. Under another vendor's it has no GPU, which hides any real one.
+const DRIVER_NAMES: [&str; 4] =
+    ["libhsa-runtime64.so", "libhsa-runtime64.so.1", "libcuda.so", "libcuda.so.1"];
 
 /// The driver library that was built with this executable.
 pub fn library() -> Result<PathBuf> {

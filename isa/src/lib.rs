@@ -1,10 +1,12 @@
 //! Instruction sets in, one program form out.
 //!
-//! A front end, such as [`cdna`], knows one vendor's encodings, registers and calling convention. It
+//! A front end, [`cdna`] or [`ptx`], knows one vendor's encodings, registers and calling convention. It
 //! lowers them to a [`Program`](program::Program), which is all that the engine and the timing model see.
 
 mod architecture;
 pub mod cdna;
+mod flow;
 pub mod program;
+pub mod ptx;
 
 pub use architecture::Architecture;

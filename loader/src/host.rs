@@ -3,8 +3,16 @@
 use std::path::{Path, PathBuf};
 
 use goblin::elf::Elf;
+use object::elf::FileHeader64;
+use object::read::elf::{FileHeader, SectionHeader};
+use object::{LittleEndian, ReadCache};
 
-use crate::{Error, amdgpu, slice};
+use crate::{Error, amdgpu, cuda, number, slice};
+
+const NVIDIA: &str = "nvptx64-nvidia-cuda";
+
+/// What each text of PTX from GCC starts with.
+const GCC_PREAMBLE: &[u8] = b"// BEGIN PREAMBLE";
 
 /// Device code inside a host binary.
 pub struct Image<'a> {
@@ -20,6 +28,16 @@ impl Image<'_> {
     /// Whether the image is for an AMD GPU.
     pub fn is_amdgpu(&self) -> bool {
         self.triple.starts_with("amdgcn")
+    }
+
+    /// Whether it is for an NVIDIA GPU.
+    pub fn is_nvidia(&self) -> bool {
+        self.triple.starts_with("nvptx")
+    }
+
+    /// Whether it is one of the texts that GCC has the driver link into one module.
+    pub fn is_from_gcc(&self) -> bool {
+        self.bytes.starts_with(GCC_PREAMBLE)
     }
 
     /// Whether it is LLVM bitcode, as in an object file, rather than machine code.
@@ -39,12 +57,23 @@ impl<'a> Binary<'a> {
     /// Reads a host binary or a bare code object.
     pub fn parse(bytes: &'a [u8]) -> Result<Self, Error> {
         let parse_host = || Elf::parse(bytes).map_err(|_| Error::WrongKind("an ELF binary or a code object"));
-        Ok(Self { bytes, host: (!amdgpu::is_code_object(bytes)).then(parse_host).transpose()? })
+        let is_ptx = bytes
+            .split(|&byte| byte == b'\n')
+            .take(64)
+            .any(|line| line.trim_ascii().starts_with(b".version"));
+        let is_bare = amdgpu::is_code_object(bytes)
+            || cuda::is_binary(bytes)
+            || (is_ptx && !bytes.starts_with(b"\x7f"));
+        Ok(Self { bytes, host: (!is_bare).then(parse_host).transpose()? })
     }
 
     /// Its device images, for any vendor.
     pub fn images(&self) -> Result<Vec<Image<'a>>, Error> {
-        let bare = |bytes| Image { triple: "amdgcn-amd-amdhsa", processor: "", bytes };
+        let bare = |bytes| Image {
+            triple: if amdgpu::is_code_object(bytes) { "amdgcn-amd-amdhsa" } else { NVIDIA },
+            processor: "",
+            bytes,
+        };
         let Some(elf) = &self.host else { return Ok(vec![bare(self.bytes)]) };
         let named = |wanted: &[&str]| {
             let mut sections = elf.section_headers.iter();
@@ -60,7 +89,9 @@ impl<'a> Binary<'a> {
         let data = named(&[".hip_fatbin"]).or_else(|| named(&[".rodata"])).unwrap_or_default();
         Ok((0..data.len())
             .map(|at| &data[at..])
-            .filter(|rest| amdgpu::is_code_object(rest))
+            .filter(|rest| {
+                amdgpu::is_code_object(rest) || (rest.starts_with(GCC_PREAMBLE) && is_whole_text(rest))
+            })
             .map(bare)
             .collect())
     }
@@ -79,6 +110,33 @@ impl<'a> Binary<'a> {
     }
 }
 
+/// Whether the directives follow the first line, as they do not where a program only mentions the preamble.
+fn is_whole_text(text: &[u8]) -> bool {
+    text[GCC_PREAMBLE.len()..].trim_ascii_start().starts_with(b".version")
+}
+
+/// Whether the ELF file at `path` has `#pragma omp requires unified_shared_memory`, as LLVM records that.
+pub fn requires_unified_memory(path: &Path) -> bool {
+    const REQUIREMENTS: u64 = 0x10;
+    const UNIFIED_SHARED_MEMORY: u64 = 0x8;
+    // Each table of entries, with the size of one, and where its flags and its data are. LLVM 20 changed them.
+    const TABLES: [(&str, usize, u64, u64); 2] =
+        [("omp_offloading_entries", 32, 24, 28), ("llvm_offload_entries", 56, 12, 40)];
+    // Only the headers and those tables are read, since the file may be huge.
+    let Ok(bytes) = std::fs::File::open(path).map(ReadCache::new) else { return false };
+    let Ok(header) = FileHeader64::<LittleEndian>::parse(&bytes) else { return false };
+    let Ok(sections) = header.sections(LittleEndian, &bytes) else { return false };
+    TABLES.into_iter().any(|(name, size, flags, data)| {
+        let table = sections.section_by_name(LittleEndian, name.as_bytes());
+        let table =
+            table.and_then(|(_, section)| section.data(LittleEndian, &bytes).ok()).unwrap_or_default();
+        let has = |entry, at, bit| number(entry, at, 4).is_some_and(|bits| bits & bit != 0);
+        table
+            .chunks(size)
+            .any(|entry| has(entry, flags, REQUIREMENTS) && has(entry, data, UNIFIED_SHARED_MEMORY))
+    })
+}
+
 /// Walks LLVM's offload containers, which lie one after another with padding between.
 fn containers(mut section: &[u8]) -> Option<Vec<Image<'_>>> {
     const MAGIC: [u8; 4] = [0x10, 0xff, 0x10, 0xad];
@@ -86,7 +144,7 @@ fn containers(mut section: &[u8]) -> Option<Vec<Image<'_>>> {
     let mut images = Vec::new();
     while let Some(start) = section.windows(4).position(|window| window == MAGIC) {
         let container = &section[start..];
-        let number = |at: u64| Some(u64::from_le_bytes(slice(container, at, 8)?.try_into().ok()?));
+        let number = |at: u64| number(container, at, 8);
         let string = |at: u64| {
             let text = container.get(usize::try_from(number(at)?).ok()?..)?;
             std::str::from_utf8(text.split(|&byte| byte == 0).next()?).ok()

@@ -3,10 +3,14 @@
 //! Input is untrusted. Every offset is checked, and what does not add up is an [`Error`] that names it.
 
 pub mod amdgpu;
+pub mod cuda;
 pub mod host;
 mod source;
 
 pub use source::{Location, Region, SourceMap};
+
+/// How to make a cubin keep its PTX.
+pub const KEEP_PTX: &str = "build every file with `wavesim cc`, or add `-Xcuda-ptxas -lineinfo` to clang's flags (`-lineinfo` to nvcc's)";
 
 /// Why a file cannot be loaded.
 #[derive(Debug, thiserror::Error)]
@@ -23,6 +27,24 @@ pub enum Error {
     /// It refers to a symbol that it does not define.
     #[error("the code object needs the symbol `{0}`, which nothing defines")]
     Undefined(String),
+    /// It is for NVIDIA GPUs of other compute capabilities.
+    #[error("it was built for other GPUs")]
+    OtherGpus(Vec<u32>),
+    /// It holds only NVIDIA's machine code.
+    #[error("the cubin holds no PTX, which is what wavesim runs; {KEEP_PTX}")]
+    NoPtx,
+    /// Its PTX cannot be parsed or linked.
+    #[error("{place}: {message}")]
+    Ptx {
+        /// The line, and which text it is in.
+        place: String,
+        /// What is wrong, naming the token.
+        message: String,
+        /// The text of that line.
+        excerpt: String,
+        /// Whether the cause may be a part of a cubin that has no PTX.
+        may_lack_units: bool,
+    },
 }
 
 impl From<object::Error> for Error {
@@ -34,4 +56,9 @@ impl From<object::Error> for Error {
 /// `size` bytes of `data` from `offset`, if it has them.
 fn slice(data: &[u8], offset: u64, size: u64) -> Option<&[u8]> {
     data.get(usize::try_from(offset).ok()?..)?.get(..usize::try_from(size).ok()?)
+}
+
+/// The little-endian number of up to eight bytes at `offset`.
+fn number(data: &[u8], offset: u64, size: u64) -> Option<u64> {
+    Some(slice(data, offset, size)?.iter().rev().fold(0, |value, &byte| value << 8 | u64::from(byte)))
 }

@@ -16,10 +16,12 @@ pub struct Location {
 }
 
 impl Location {
-    /// Whether this is in a header of the compiler or the system, which the user did not write.
-    fn is_system(&self) -> bool {
+    /// Whether this is in a header or a library of the compiler or the system, which the user did not write.
+    pub fn is_system(&self) -> bool {
         self.file.starts_with("/usr/include/")
-            || ["/lib/clang/", "/include/c++/"].iter().any(|it| self.file.contains(it))
+            || ["/lib/clang/", "/include/c++/", "/include/crt/", "/libgomp/", "/libgfortran/", "/newlib/"]
+                .iter()
+                .any(|it| self.file.contains(it))
     }
 }
 
@@ -72,14 +74,20 @@ impl Region {
     pub fn of_kernel(name: &str) -> Option<Self> {
         let function_and_line = name.strip_prefix("__omp_offloading_")?.splitn(3, '_').nth(2)?;
         let (function, line) = function_and_line.rsplit_once("_l")?;
-        let options = cpp_demangle::DemangleOptions::new().no_params().no_return_type();
-        let symbol = function.starts_with("_Z").then(|| cpp_demangle::Symbol::new(function).ok()).flatten();
-        let demangled = symbol.and_then(|symbol| symbol.demangle(&options).ok());
-        Some(Self {
-            function: demangled.unwrap_or_else(|| function.into()),
-            line: line.split('_').next()?.parse().ok()?,
-        })
+        Some(Self { function: demangled(function), line: line.split('_').next()?.parse().ok()? })
     }
+
+    /// The function alone, which GCC's `<function>$_omp_fn$<count>` also gives.
+    pub fn function_of_kernel(name: &str) -> Option<String> {
+        let by_gcc = name.split_once("$_omp_fn$").map(|(function, _)| demangled(function));
+        by_gcc.or_else(|| Some(Self::of_kernel(name)?.function))
+    }
+}
+
+fn demangled(function: &str) -> String {
+    let options = cpp_demangle::DemangleOptions::new().no_params().no_return_type();
+    let symbol = function.starts_with("_Z").then(|| cpp_demangle::Symbol::new(function).ok()).flatten();
+    symbol.and_then(|symbol| symbol.demangle(&options).ok()).unwrap_or_else(|| function.into())
 }
 
 #[cfg(test)]
@@ -92,5 +100,6 @@ mod tests {
         assert_eq!(region("__omp_offloading_fe00_51002d_my_loop_l12"), Some(("my_loop".into(), 12)));
         assert_eq!(region("__omp_offloading_1_2__ZN2ns4stepEPfi_l7_2"), Some(("ns::step".into(), 7)));
         assert_eq!(region("saxpy"), None);
+        assert_eq!(Region::function_of_kernel("_Z4stepv$_omp_fn$3"), Some("step".into()));
     }
 }

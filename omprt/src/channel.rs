@@ -39,6 +39,8 @@ pub enum Event {
     Launch(Box<Launch>),
     /// Something went wrong.
     Finding(Box<Finding>),
+    /// A call failed for this reason, and the program was given the error to handle.
+    Refused(Box<Finding>),
 }
 
 /// Sets up the channel in an empty folder.

@@ -4,9 +4,10 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::sync::{Arc, Once, OnceLock};
-use std::{env, ptr, slice};
+use std::{env, fs, io, ptr, slice};
 
-use wavesim_report::{Finding, FindingKind};
+use wavesim_isa::Architecture;
+use wavesim_report::{Finding, FindingKind, Mode};
 use wavesim_sim::memory::{Allocation, Memory, MemoryError, Owner, Purpose, Request};
 use wavesim_sim::{Device, Gpu, Kernel, Launch};
 
@@ -18,6 +19,7 @@ unsafe extern "C" {
 
 pub(crate) struct Platform {
     pub gpu: Gpu,
+    pub mode: Mode,
     pub memory: Arc<Memory>,
     pub devices: Vec<Device>,
     journal: Journal,
@@ -28,9 +30,9 @@ static PLATFORM: OnceLock<Option<Platform>> = OnceLock::new();
 
 impl Platform {
     /// Starts the platform if need be. If it cannot start, it says why once, on standard error.
-    pub fn open(is_unified: bool) -> Option<&'static Self> {
+    pub fn open() -> Option<&'static Self> {
         let complain = |cause: String| eprintln!("wavesim: error: the driver library cannot start: {cause}");
-        PLATFORM.get_or_init(|| Self::new(is_unified).map_err(complain).ok()).as_ref()
+        PLATFORM.get_or_init(|| Self::new().map_err(complain).ok()).as_ref()
     }
 
     /// The platform, if it has started.
@@ -38,10 +40,14 @@ impl Platform {
         PLATFORM.get()?.as_ref()
     }
 
-    fn new(is_unified: bool) -> Result<Self, String> {
+    fn new() -> Result<Self, String> {
         let folder = env::var_os(channel::VARIABLE).ok_or("start the program with `wavesim run`")?;
         let opened = Journal::open(Path::new(&folder));
         let (settings, journal) = opened.map_err(|error| format!("{}: {error}", folder.display()))?;
+        let is_unified = match settings.gpu.architecture() {
+            Architecture::Cdna(_) => is_xnack_enabled(),
+            Architecture::Nvidia(_) => settings.gpu.reaches_host_memory || requires_unified_memory(),
+        };
         // SAFETY: the kernels are part of the program whose memory they reach.
         let memory = Arc::new(if is_unified { unsafe { Memory::unified() } } else { Memory::new() });
         let device = |index| {
@@ -49,7 +55,14 @@ impl Platform {
             device.in_memory(Arc::clone(&memory), index).with_console(Box::new(print))
         };
         let devices = (0..settings.devices).map(device).collect();
-        let platform = Self { gpu: settings.gpu, memory, devices, journal, first_transfer: Once::new() };
+        let platform = Self {
+            gpu: settings.gpu,
+            mode: settings.options.mode,
+            memory,
+            devices,
+            journal,
+            first_transfer: Once::new(),
+        };
         platform.record(&Event::Opened(env::current_exe().unwrap_or_default()));
         Ok(platform)
     }
@@ -67,12 +80,17 @@ impl Platform {
         exit()
     }
 
-    /// Runs a kernel to its end.
-    pub fn launch(&self, device: usize, kernel: &Kernel, launch: &Launch) {
-        match self.devices[device].launch(kernel, launch) {
-            Ok(launch) => self.record(&Event::Launch(Box::new(launch))),
-            Err(finding) => self.fail(finding),
-        }
+    /// Records why a call is about to return an error, which says less.
+    pub fn refuse(&self, finding: Box<Finding>) {
+        self.record(&Event::Refused(finding));
+    }
+
+    /// Runs a kernel to its end. Gives the simulated time that it took, in nanoseconds, if that is counted.
+    pub fn launch(&self, device: usize, kernel: &Kernel, launch: &Launch) -> Option<u64> {
+        let launch = self.devices[device].launch(kernel, launch).unwrap_or_else(|finding| self.fail(finding));
+        let time_ns = launch.timing.as_ref().map(|timing| timing.time_ns);
+        self.record(&Event::Launch(Box::new(launch)));
+        time_ns
     }
 
     /// Allocates memory that the host and every device can reach.
@@ -87,7 +105,7 @@ impl Platform {
     }
 
     /// Whether `size` bytes at `address` are ours rather than the host's own, or why they are neither.
-    fn owns(&self, address: u64, size: usize) -> Result<bool, MemoryError> {
+    pub fn owns(&self, address: u64, size: usize) -> Result<bool, MemoryError> {
         let size = size as u64;
         match self.memory.allocation(address) {
             Some(allocation)
@@ -127,6 +145,26 @@ impl Platform {
             }
         }
     }
+}
+
+/// Whether the environment asks the HSA runtime for unified memory.
+pub fn is_xnack_enabled() -> bool {
+    env::var_os("HSA_XNACK").is_some_and(|value| value == "1")
+}
+
+/// Whether any code in the process does. NVIDIA's driver is never told, since it serves any page on demand;
+/// but a GPU that did so for every program would hide their missing `map` clauses.
+fn requires_unified_memory() -> bool {
+    let maps = fs::read("/proc/self/maps").unwrap_or_default();
+    let maps = String::from_utf8_lossy(&maps);
+    let mut files =
+        maps.lines().filter(|line| line.contains(" r-xp ")).filter_map(|line| line.get(line.find('/')?..));
+    files.any(|file| wavesim_loader::host::requires_unified_memory(Path::new(file)))
+}
+
+/// Starts a thread of the driver's own.
+pub(crate) fn spawn(name: &str, body: impl FnOnce() + Send + 'static) -> io::Result<()> {
+    std::thread::Builder::new().name(name.into()).spawn(|| contained(body)).map(drop)
 }
 
 /// Runs `body`, and turns a panic into a finding so that it never unwinds into C or kills a thread unseen.

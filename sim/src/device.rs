@@ -8,13 +8,13 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use serde::{Deserialize, Serialize};
-use wavesim_isa::program::LANES;
+use wavesim_isa::Architecture;
 use wavesim_report::{self as report, Finding, FindingKind, Mode};
 
 use crate::launch::Plan;
 use crate::memory::{Memory, MemoryError, Owner, Purpose, Request};
 use crate::timing::Machine;
-use crate::{Gpu, Kernel, Launch, Module, functional};
+use crate::{Gpu, Heap, Kernel, Launch, Module, Properties, functional, occupancy};
 
 /// A result, or what went wrong on the device.
 pub type Outcome<T> = Result<T, Box<Finding>>;
@@ -78,6 +78,7 @@ pub struct Device {
     pub(crate) options: Options,
     pub(crate) memory: Arc<Memory>,
     pub(crate) console: Box<Console>,
+    heap: Heap,
     index: u32,
     workers: Workers,
     created: Instant,
@@ -90,10 +91,12 @@ impl Device {
     pub fn new(gpu: Gpu, options: Options) -> Self {
         let count =
             options.threads.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZero::get);
+        let memory = Arc::default();
         Self {
+            heap: Heap::new(Arc::clone(&memory), 0, gpu.memory_bytes()),
             gpu,
             options,
-            memory: Arc::default(),
+            memory,
             index: 0,
             console: Box::new(|text| drop(std::io::stdout().write_all(text))),
             workers: Workers { count, pool: OnceLock::new() },
@@ -105,7 +108,7 @@ impl Device {
     /// Makes it device number `index` of those that share `memory`.
     #[must_use]
     pub fn in_memory(self, memory: Arc<Memory>, index: u32) -> Self {
-        Self { memory, index, ..self }
+        Self { heap: Heap::new(Arc::clone(&memory), index, self.gpu.memory_bytes()), memory, index, ..self }
     }
 
     /// Sends what its kernels print to `console`.
@@ -124,20 +127,43 @@ impl Device {
         &self.memory
     }
 
-    /// Allocates zeroed device memory.
-    pub fn allocate(&self, size: u64) -> Result<u64, MemoryError> {
-        self.allocate_for(size, Purpose::Data)
+    /// What `malloc` in its PTX kernels takes from.
+    pub fn heap(&self) -> &Heap {
+        &self.heap
     }
 
-    pub(crate) fn allocate_for(&self, size: u64, purpose: Purpose) -> Result<u64, MemoryError> {
-        let host_visible = self.gpu.shares_host_memory || self.memory.is_unified();
+    /// Allocates zeroed device memory.
+    pub fn allocate(&self, size: u64) -> Result<u64, MemoryError> {
+        self.allocate_for(size, Purpose::Data, false)
+    }
+
+    /// The same, for memory that the host can use in place.
+    pub fn allocate_managed(&self, size: u64) -> Result<u64, MemoryError> {
+        self.allocate_for(size, Purpose::Data, true)
+    }
+
+    pub(crate) fn allocate_for(
+        &self,
+        size: u64,
+        purpose: Purpose,
+        is_managed: bool,
+    ) -> Result<u64, MemoryError> {
+        // Unified memory opens a device's own memory to the host only on AMD's GPUs.
+        let is_open = self.memory.is_unified() && matches!(self.gpu.architecture(), Architecture::Cdna(_));
+        let host_visible = is_managed || is_open || self.gpu.shares_host_memory;
         let (owner, capacity) = (Owner::Device(self.index), self.gpu.memory_bytes());
         self.memory.allocate(Request { size, owner, purpose, host_visible, capacity })
     }
 
-    /// Loads a code object.
+    /// Loads an AMDGPU code object, or for an NVIDIA GPU a cubin, a fatbin or PTX.
     pub fn load(&self, bytes: &[u8]) -> Outcome<Module> {
         Module::load(self, bytes)
+    }
+
+    /// How many teams of so many threads, each with this much LDS in all, a compute unit holds at once.
+    pub fn teams_per_cu(&self, kernel: &Kernel, threads: u32, lds_bytes: u32) -> u32 {
+        let demand = occupancy::Demand::new(&self.gpu, kernel.properties(), threads.max(1), lds_bytes);
+        occupancy::fit(&self.gpu, &demand).map_or(0, |(teams, _)| teams)
     }
 
     /// Runs a kernel to its end.
@@ -149,7 +175,7 @@ impl Device {
             Some(address) => address,
             None => *state
                 .block_address
-                .insert(self.allocate_for(ARGUMENT_ROOM, Purpose::Arguments).map_err(refuse)?),
+                .insert(self.allocate_for(ARGUMENT_ROOM, Purpose::Arguments, false).map_err(refuse)?),
         };
         let plan = Plan::new(self, kernel, launch, block_address)?;
         self.memory.write(block_address, &plan.block).map_err(refuse)?;
@@ -164,16 +190,16 @@ impl Device {
                 (counts, Some(timing))
             }
         };
-        let (info, (file, line)) = (kernel.info(), kernel.source());
+        let Properties { name, function, file, line, .. } = kernel.properties().clone();
         Ok(report::Launch {
-            kernel: info.name.clone(),
-            function: info.region.as_ref().map(|region| region.function.clone()),
+            kernel: name,
+            function,
             file,
             line,
             device: self.index,
             teams: plan.teams,
             threads_per_team: plan.threads_per_team,
-            lanes_per_wave: LANES as u32,
+            lanes_per_wave: plan.lanes,
             occupancy: plan.occupancy,
             wave_instructions: counts.instructions,
             vector_instructions: counts.vector_instructions,

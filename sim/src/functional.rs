@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use crate::Outcome;
 use crate::check::{self, Watchdog};
 use crate::device::Workers;
-use crate::exec::{self, Core, Counts, Observer, Status, Stop, Team, Wave};
+use crate::exec::{self, Core, Counts, Observer, Status, Stop, Team, Wave, lanes_of};
 use crate::launch::Plan;
 
 /// The instructions that a wave runs before the next of its team has a turn.
@@ -97,8 +97,7 @@ fn work(plan: &Plan, schedule: &Mutex<Schedule>, mut observer: Untimed, deadline
         shared.started += u64::from(has_room);
         drop(shared);
 
-        let mut team =
-            resumed.unwrap_or_else(|| Team::new(plan, index, (index % plan.resident_teams()) as u32));
+        let mut team = resumed.unwrap_or_else(|| Team::new(plan, index, slot(plan, index)));
         let outcome = run_slice(plan, &mut core, &mut team, &mut observer, budget);
         let (index, is_late) = (team.index, Instant::now() >= deadline);
         let unfinished = team.has(Status::Running).then_some(team);
@@ -119,6 +118,12 @@ fn work(plan: &Plan, schedule: &Mutex<Schedule>, mut observer: Untimed, deadline
     }
 }
 
+/// The place that a team would have if they went round the compute units, and all took as long.
+fn slot(plan: &Plan, index: u64) -> u32 {
+    let (turn, units) = ((index % plan.resident_teams()) as u32, plan.gpu.compute_units);
+    turn % units * plan.teams_per_cu + turn / units
+}
+
 /// Runs a team's waves in turn until it ends, uses its budget, or only waits for other teams.
 fn run_slice(
     plan: &Plan,
@@ -132,15 +137,21 @@ fn run_slice(
     while core.counts.instructions < budget
         && team.waves.iter().any(|wave| running(wave) && !wave.is_polling())
     {
-        observer.has_company = team.waves.iter().filter(|wave| running(wave)).count() > 1;
-        for (number, wave) in team.waves.iter_mut().enumerate().filter(|(_, wave)| running(wave)) {
-            let fail = |wave: &_, fault| check::explain(plan, team.index, number, wave, fault);
-            let stop = core.run(wave, &mut team.lds, observer, WAVE_SLICE.min(budget));
-            if stop.map_err(|fault| fail(wave, fault))? == Stop::Print {
-                (plan.console)(&exec::print(core, wave, &team.lds).map_err(|it| fail(wave, it.into()))?);
+        let round = team.running();
+        observer.has_company = round.count_ones() > 1;
+        for number in lanes_of(round) {
+            let wave = &mut team.waves[number];
+            let stop =
+                core.run(wave, &mut team.lds, observer, WAVE_SLICE.min(budget)).and_then(|stop| match stop {
+                    Stop::Service => exec::serve(plan, core, wave, &team.lds).map(|()| stop),
+                    _ => Ok(stop),
+                });
+            if let Stop::Barrier | Stop::Exit =
+                stop.map_err(|fault| check::explain(plan, team.index, number, wave, fault))?
+            {
+                team.settle(number);
             }
         }
-        team.open_barrier();
     }
-    Ok(())
+    check::can_go_on(plan, team)
 }

@@ -1,19 +1,17 @@
 //! What a launch asks for, and the plan that the schedulers work from once it has been checked.
 
-use wavesim_isa::cdna::{ArgumentBlock, Dispatch};
-use wavesim_isa::program::{Entry, LANES};
+use wavesim_isa::Architecture;
+use wavesim_isa::cdna::Dispatch;
+use wavesim_isa::program::Entry;
 use wavesim_report::{Finding, FindingKind, Occupancy};
 
 use crate::exec::{Code, Core, Counts};
 use crate::memory::{Memory, View};
 use crate::occupancy::{self, Demand};
-use crate::{Console, Device, Gpu, Kernel, Options, Outcome};
+use crate::{Console, Device, Gpu, Heap, Kernel, Options, Outcome};
 
 /// The most threads that a team has on any GPU.
-const MOST_THREADS: u64 = 1024;
-
-/// The largest stack of a lane, as on CDNA.
-const MOST_STACK_BYTES: u32 = (128 << 10) - 16;
+pub const MOST_THREADS: u32 = 1024;
 
 /// The stack of a lane whose kernel cannot know its need, if the launch does not ask for more.
 const DYNAMIC_STACK_BYTES: u32 = 16 << 10;
@@ -76,11 +74,16 @@ pub(crate) struct Plan<'a> {
     pub memory: &'a Memory,
     pub options: &'a Options,
     pub console: &'a Console,
+    pub heap: &'a Heap,
     pub kernel: &'a Kernel,
     pub code: &'a Code,
     pub geometry: Geometry,
     pub teams: u64,
     pub threads_per_team: u32,
+    /// Of a wave.
+    pub lanes: u32,
+    /// Whether every access must be aligned to its size.
+    pub needs_alignment: bool,
     pub teams_per_cu: u32,
     pub occupancy: Occupancy,
     pub entry: Entry,
@@ -97,39 +100,45 @@ pub(crate) struct Plan<'a> {
 impl<'a> Plan<'a> {
     pub fn new(device: &'a Device, kernel: &'a Kernel, launch: &Launch, block_address: u64) -> Outcome<Self> {
         let Device { gpu, memory, options, console, .. } = device;
-        let (geometry, info) = (launch.geometry, kernel.info());
+        let (geometry, properties, architecture) = (launch.geometry, kernel.properties(), gpu.architecture());
         let refuse = |message: String| kernel.place(Finding::new(FindingKind::InvalidLaunch, message));
         let threads = geometry.team.iter().fold(1u64, |threads, &along| threads.saturating_mul(along.into()));
-        if !(1..=MOST_THREADS).contains(&threads) {
-            return Err(refuse(format!("a team has {threads} threads, but must have 1 to {MOST_THREADS}")));
+        let most_threads = properties.most_threads.unwrap_or(MOST_THREADS).min(MOST_THREADS);
+        if !(1..=most_threads.into()).contains(&threads) {
+            return Err(refuse(format!("a team has {threads} threads, but must have 1 to {most_threads}")));
+        }
+        if properties.needs_clusters {
+            return Err(refuse("the kernel needs clusters of teams, which are not simulated".into()));
         }
         let teams = geometry.teams_along().into_iter().try_fold(1, u64::checked_mul);
         let teams = teams.ok_or_else(|| refuse("the grid has more than 2^64 teams".into()))?;
 
-        let descriptor = &info.descriptor;
-        let lds_bytes = launch.lds_bytes.max(descriptor.lds_bytes);
-        if lds_bytes > gpu.lds_bytes() {
+        let lds_bytes = launch.lds_bytes.max(properties.lds_bytes);
+        let most_lds_bytes = gpu.lds_bytes() - gpu.lds.reserved_bytes;
+        if lds_bytes > most_lds_bytes {
             return Err(refuse(format!(
-                "a team needs {lds_bytes} bytes of LDS, but {} has {}",
-                gpu.name,
-                gpu.lds_bytes()
+                "a team needs {lds_bytes} bytes of LDS, but {} has {most_lds_bytes}",
+                gpu.name
             )));
         }
-        let dynamic = if descriptor.has_dynamic_stack() { DYNAMIC_STACK_BYTES } else { 0 };
-        let stack_bytes = launch.stack_bytes.max(descriptor.stack_bytes).max(dynamic);
-        if stack_bytes > MOST_STACK_BYTES {
-            return Err(refuse(format!(
-                "a lane needs {stack_bytes} bytes of stack, but may have {MOST_STACK_BYTES}"
-            )));
-        }
-        let demand = Demand {
-            teams,
-            waves: threads.div_ceil(LANES as u64) as u32,
-            vector_registers: descriptor.vector_registers(),
-            scalar_registers: descriptor.scalar_registers(),
-            lds_bytes,
-            stack_bytes,
+        let dynamic = if properties.has_dynamic_stack { DYNAMIC_STACK_BYTES } else { 0 };
+        let (stack_bytes, most_stack_bytes) = match architecture {
+            Architecture::Cdna(_) => {
+                (launch.stack_bytes.max(properties.stack_bytes).max(dynamic), (128 << 10) - 16)
+            }
+            // The driver adds what a launch asks for to what the compiler could count.
+            Architecture::Nvidia(_) if dynamic == 0 => (properties.stack_bytes, 512 << 10),
+            Architecture::Nvidia(_) => (
+                properties.stack_bytes.saturating_add(launch.stack_bytes.max(dynamic)).min(512 << 10),
+                512 << 10,
+            ),
         };
+        if stack_bytes > most_stack_bytes {
+            return Err(refuse(format!(
+                "a lane needs {stack_bytes} bytes of stack, but may have {most_stack_bytes}"
+            )));
+        }
+        let demand = Demand { teams, stack_bytes, ..Demand::new(gpu, properties, threads as u32, lds_bytes) };
         let (teams_per_cu, occupancy) = occupancy::fit(gpu, &demand).map_err(refuse)?;
 
         let (code, entry) = (kernel.code(), kernel.entry());
@@ -141,21 +150,20 @@ impl<'a> Plan<'a> {
         };
         let (first_step, rows) = code.enter(entry.address).ok_or_else(no_code)?;
         let dispatch = Dispatch { grid: geometry.grid, team: geometry.team, lds_bytes, stack_bytes };
-        let block = ArgumentBlock::build(
-            block_address,
-            &dispatch,
-            &info.complete_arguments(launch.arguments, &dispatch),
-        );
+        let block = kernel.argument_block(block_address, &dispatch, launch.arguments);
         Ok(Self {
             gpu,
             memory,
             options,
             console,
+            heap: device.heap(),
             kernel,
             code,
             geometry,
             teams,
             threads_per_team: threads as u32,
+            lanes: architecture.lanes(),
+            needs_alignment: matches!(architecture, Architecture::Nvidia(_)),
             teams_per_cu,
             occupancy,
             rows: rows.max(entry.rows),

@@ -1,6 +1,6 @@
 //! The simulator: it executes kernels, and says how long they take.
 //!
-//! A [`Device`] is one GPU, described by a [`Gpu`]. It loads a code object as a [`Module`], launches its
+//! A [`Device`] is one GPU, described by a [`Gpu`]. It loads a code object or PTX as a [`Module`], launches its
 //! [`Kernel`]s, and gives a [`report::Launch`] for each, or a [`report::Finding`] if something went wrong.
 //!
 //! ```no_run
@@ -20,6 +20,7 @@ mod device;
 mod exec;
 mod functional;
 pub mod gpu;
+mod heap;
 mod launch;
 pub mod memory;
 mod module;
@@ -28,6 +29,7 @@ mod timing;
 
 pub use device::{Console, Device, Options, Outcome};
 pub use gpu::Gpu;
-pub use launch::{Geometry, Launch};
-pub use module::{Kernel, Module, Variable};
+pub use heap::Heap;
+pub use launch::{Geometry, Launch, MOST_THREADS};
+pub use module::{Kernel, Module, Properties, Variable};
 pub use wavesim_report as report;

@@ -1,8 +1,9 @@
 //! How many teams fit on a compute unit, and what stops more.
 
+use wavesim_isa::Architecture;
 use wavesim_report::{Limit, Occupancy};
 
-use crate::Gpu;
+use crate::{Gpu, Properties};
 
 /// What a launch needs.
 pub(crate) struct Demand {
@@ -18,18 +19,40 @@ pub(crate) struct Demand {
     pub stack_bytes: u32,
 }
 
+impl Demand {
+    /// That of a grid which fills the GPU.
+    pub fn new(gpu: &Gpu, kernel: &Properties, threads: u32, lds_bytes: u32) -> Self {
+        let Properties { vector_registers, scalar_registers, stack_bytes, .. } = *kernel;
+        let waves = threads.div_ceil(gpu.architecture().lanes());
+        Self { teams: u64::MAX, waves, vector_registers, scalar_registers, lds_bytes, stack_bytes }
+    }
+}
+
+/// The LDS that a team which uses so many bytes takes from its compute unit.
+pub(crate) fn lds_taken(gpu: &Gpu, lds_bytes: u32) -> u64 {
+    (u64::from(lds_bytes) + u64::from(gpu.lds.reserved_bytes)).next_multiple_of(gpu.lds.granule_bytes.into())
+}
+
 /// The teams that a compute unit can hold, and the occupancy that the launch reaches; or why none fits.
 pub(crate) fn fit(gpu: &Gpu, demand: &Demand) -> Result<(u32, Occupancy), String> {
     let unit = &gpu.compute_unit;
     let Demand { waves, vector_registers, scalar_registers, lds_bytes, stack_bytes, .. } = *demand;
-    let teams_of = |waves_per_simd: u32| waves_per_simd * unit.simds / waves;
-    let lds_granules = lds_bytes.next_multiple_of(gpu.lds.granule_bytes);
+    let teams_of = |waves_per_simd: u32| waves_per_simd.saturating_mul(unit.simds) / waves;
+    let needs_slot = waves > 1 || !matches!(gpu.architecture(), Architecture::Cdna(_));
     let limits = [
         (teams_of(unit.waves_per_simd), Limit::WaveSlots),
         (teams_of(unit.vector_registers / vector_registers), Limit::VectorRegisters),
-        (teams_of(unit.scalar_registers / scalar_registers), Limit::ScalarRegisters),
-        (gpu.lds_bytes().checked_div(lds_granules).unwrap_or(u32::MAX), Limit::Lds),
-        (if waves > 1 { unit.teams } else { u32::MAX }, Limit::TeamSlots),
+        (
+            teams_of(unit.scalar_registers.checked_div(scalar_registers).unwrap_or(u32::MAX)),
+            Limit::ScalarRegisters,
+        ),
+        (
+            u64::from(gpu.lds_bytes())
+                .checked_div(lds_taken(gpu, lds_bytes))
+                .map_or(u32::MAX, |teams| teams as u32),
+            Limit::Lds,
+        ),
+        (if needs_slot { unit.teams } else { u32::MAX }, Limit::TeamSlots),
     ];
     let (capacity, limit) =
         limits.into_iter().fold(limits[0], |least, it| if it.0 < least.0 { it } else { least });

@@ -146,14 +146,24 @@ impl Arguments {
         channel::create(folder, &settings).context("cannot write to the temporary folder")?;
         let status = driver::run(folder, program, arguments)?;
 
-        let (mut openers, mut has_mapped) = (Vec::new(), false);
+        let (mut openers, mut refusals, mut has_mapped) = (Vec::new(), Vec::new(), false);
         for event in channel::events(folder).context("cannot read the record of the run")? {
             match event {
                 Event::Opened(executable) => openers.push(executable),
                 Event::Mapped => has_mapped = true,
                 Event::Launch(launch) => report.launches.push(*launch),
                 Event::Finding(finding) => report.findings.push(*finding),
+                Event::Refused(finding) if refusals.contains(&*finding) => {}
+                Event::Refused(finding) => refusals.push(*finding),
             }
+        }
+        // A program that goes on to succeed has dealt with the errors that it was given.
+        if status.success() && !report.launches.is_empty() {
+            refusals
+                .iter()
+                .for_each(|it| eprintln!("wavesim: warning: a driver call failed: {}", it.message));
+        } else {
+            report.findings.extend(refusals);
         }
         match (report.launches.is_empty() && report.findings.is_empty(), has_mapped) {
             (true, false) => {

@@ -94,7 +94,7 @@ impl Builder {
         }
         let operations = first..self.program.operations.len();
         let (class, rows) = (self.class, self.rows);
-        self.program.instructions.push(Instruction { address, class, operations, rows });
+        self.program.instructions.push(Instruction { address, class, operations, rows, usage: None });
     }
 
     pub fn push(&mut self, operation: Operation) {

@@ -73,7 +73,7 @@ impl From<Number> for Format {
             Number::Int(IntType::U32 | IntType::I32) => Self::B32,
             Number::Int(IntType::U64) => Self::B64,
             Number::Int(IntType::I64) => Self::I64,
-            Number::Float(FloatType::F16) => Self::F16,
+            Number::Float(FloatType::F16 | FloatType::Bf16) => Self::F16,
             Number::Float(FloatType::F32) => Self::F32,
             Number::Float(FloatType::F64) => Self::F64,
         }

@@ -30,4 +30,10 @@ pub enum Preset {
     StackBytes,
     /// A number that differs between waves that run together.
     WaveSlot,
+    /// The wave's number in its team.
+    WaveNumber,
+    /// The number of the compute unit that it runs on.
+    ComputeUnit,
+    /// How many compute units there are.
+    ComputeUnits,
 }

@@ -26,10 +26,14 @@ pub enum Rounding {
 /// | 8 | Saturation turns NaN into zero |
 /// | 9 | Minimum and maximum propagate signalling NaNs |
 /// | 23 | A finite 16-bit result that overflows becomes the largest finite value |
+/// | 24 | A NaN result of 16 or 32 bits is all ones but for its sign |
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct FloatMode(pub u32);
 
 impl FloatMode {
+    /// NVIDIA's: round to nearest, keep denormals, saturate NaN to zero, and give one NaN.
+    pub const PTX: Self = Self(0xf0 | 1 << 8 | 1 << 24);
+
     fn field(self, low_bit: u32, format: FloatType) -> u32 {
         self.0 >> (low_bit + if format == FloatType::F32 { 0 } else { 2 }) & 3
     }
@@ -63,6 +67,11 @@ impl FloatMode {
     pub fn limits_half_overflow(self) -> bool {
         self.0 & 1 << 23 != 0
     }
+
+    /// Whether every NaN result in `format` has the same bits.
+    pub fn has_one_nan(self, format: FloatType) -> bool {
+        self.0 & 1 << 24 != 0 && format != FloatType::F64
+    }
 }
 
 /// The part of the [`FloatMode`] that an operation fixes for itself.
@@ -81,6 +90,19 @@ impl ModeOverride {
     pub const KEEP_INPUTS: Self = Self { fixed: 0x50, value: 0x50 };
     /// Results are always rounded towards zero.
     pub const TOWARDS_ZERO: Self = Self { fixed: 0xf, value: 0xf };
+
+    /// The same, with results always rounded in this direction.
+    #[must_use]
+    pub fn rounding(self, rounding: Rounding) -> Self {
+        Self { fixed: self.fixed | 0xf, value: self.value & !0xf | (rounding as u32 * 5) }
+    }
+
+    /// The same, with denormals in `format` always flushed.
+    #[must_use]
+    pub fn flushing(self, format: FloatType) -> Self {
+        let field = if format == FloatType::F32 { 0x30 } else { 0xc0 };
+        Self { fixed: self.fixed | field, value: self.value & !field }
+    }
 
     /// The same for a later step of one instruction, whose input is a result and is not flushed as an input.
     #[must_use]

@@ -15,11 +15,12 @@ pub enum IntType {
     I64,
 }
 
-/// An IEEE 754 binary format.
+/// An IEEE 754 binary format, or bfloat16.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[expect(missing_docs, reason = "named as in Rust")]
 pub enum FloatType {
     F16,
+    Bf16,
     F32,
     F64,
 }
@@ -33,13 +34,17 @@ pub enum Number {
     Float(FloatType),
 }
 
-/// The 8-bit formats with no infinity and no negative zero, whose one NaN is `0x80`.
+/// The 8-bit formats. The first two have no infinity and no negative zero, and their one NaN is `0x80`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Float8 {
     /// Four exponent bits with bias 8, and three of fraction.
     E4M3,
     /// Five exponent bits with bias 16, and two of fraction.
     E5M2,
+    /// The Open Compute Project's E4M3, with bias 7 and no infinity. Conversion to it saturates.
+    OcpE4M3,
+    /// Its E5M2, with bias 15. Conversion to it saturates.
+    OcpE5M2,
 }
 
 /// The outcomes of a comparison for which it holds, as a set of bits.
@@ -115,6 +120,10 @@ pub enum IntOp {
     MulAdd,
     /// `a * b + c`, saturated.
     MulAddSaturate,
+    /// `a / b`, towards zero; all ones if `b` is zero.
+    Divide,
+    /// What that leaves over; all ones if `b` is zero.
+    Remainder,
     /// The lesser of `a` and `b`.
     Min,
     /// The greater of `a` and `b`.
@@ -149,6 +158,10 @@ pub enum IntOp {
     Shl,
     /// `a >> b`, arithmetic for signed types.
     Shr,
+    /// [`Shl`](Self::Shl), with a count that is limited to the width instead.
+    ShlClamp,
+    /// [`Shr`](Self::Shr), likewise.
+    ShrClamp,
     /// `(a << b) + c`
     ShlAdd,
     /// `c` bits of `a` from bit `b`, extended as the type is. `c` is limited to the width, not wrapped.
@@ -182,6 +195,8 @@ pub enum FloatOp {
     MulZeroWins,
     /// `a * b + c`, rounded once.
     Fma,
+    /// `a / b`
+    Divide,
     /// The lesser of `a` and `b`, ignoring a quiet NaN, with -0 below +0.
     Min,
     /// The greater, likewise.
@@ -208,6 +223,14 @@ pub enum FloatOp {
     ReciprocalRoot,
     /// The square root of `a`.
     Root,
+    /// The same, rounded as the mode says.
+    RoundedRoot,
+    /// The sine of `a` radians.
+    Sin,
+    /// The cosine of `a` radians.
+    Cos,
+    /// The hyperbolic tangent of `a`.
+    Tanh,
     /// The sine of `a` whole turns.
     SinTurns,
     /// The cosine of `a` whole turns.
@@ -282,6 +305,14 @@ pub enum WordOp {
     /// For each byte of `c`: 0 to 7 pick a byte of `a:b`, 8 to 11 spread the sign of one of its halves,
     /// 12 gives zeros, and the rest give ones.
     PermuteBytes,
+    /// For each of the four low nibbles of `c`: its low three bits pick a byte of `a:b`, and its top bit
+    /// spreads the sign of that byte.
+    PermuteByNibbles,
+    /// For each bit, the bit of the table that the bits of `a`, `b` and `c` number, `a` being the highest.
+    Logic(u8),
+    /// The position of set bit number `c` of `a` from bit `b` on, upwards if `c` is positive and downwards
+    /// if it is negative. For zero it is `b` if that bit is set. All ones if there is none.
+    FindSet,
     /// The low half of `a`, below the low half of `b`.
     PackHalves,
     /// Each bit of `a` twice, in 64 bits.

@@ -9,6 +9,7 @@ mod entry;
 mod float_mode;
 mod function;
 mod operation;
+mod thread;
 
 use std::ops::Range;
 
@@ -18,6 +19,8 @@ pub use entry::{Entry, Preset};
 pub use float_mode::{FloatMode, ModeOverride, Rounding};
 pub use function::{Float8, FloatOp, FloatType, Function, IntOp, IntType, Number, Relation, WordOp};
 pub use operation::{Clock, Compute, Condition, CrossLane, Failure, LaneSource, Operation};
+pub use thread::{BARRIERS, RETURN_ROW, VOTERS, VOTES};
+pub use thread::{Barrier, Callee, Collective, Exchange, Service, Usage};
 
 /// The most lanes that a wave has on any GPU.
 pub const LANES: usize = 64;
@@ -67,6 +70,8 @@ pub enum Class {
     ScalarMemory,
     /// Full-rate lane arithmetic.
     Vector,
+    /// Integer and bitwise arithmetic, where a unit of its own does that.
+    Integer,
     /// Integer multiplication of 32 bits or more.
     IntegerMultiply,
     /// Double-precision arithmetic.
@@ -95,7 +100,7 @@ impl Class {
 /// A machine instruction. Its address leads back to its text and its source line.
 #[derive(Clone, Debug)]
 pub struct Instruction {
-    /// Its address in device memory.
+    /// Its address: in device memory if it is machine code, and otherwise only a name for it.
     pub address: u64,
     /// How it issues.
     pub class: Class,
@@ -103,6 +108,8 @@ pub struct Instruction {
     pub operations: Range<usize>,
     /// How many rows a wave must have to run it.
     pub rows: u16,
+    /// Absent if the code itself says when to wait for results.
+    pub usage: Option<Box<Usage>>,
 }
 
 /// A module's code, decoded once. Control never runs off its end: a [`Failure`] stands there.
@@ -112,6 +119,8 @@ pub struct Program {
     pub instructions: Vec<Instruction>,
     /// What they do.
     pub operations: Vec<Operation>,
+    /// The functions that [`Operation::Call`] can reach.
+    pub callees: Vec<Callee>,
 }
 
 impl Program {

@@ -1,11 +1,12 @@
 //! The operations that the engine executes.
 
-use super::{Access, Function, LANES, ModeOverride, Operand};
+use super::{Access, Barrier, Collective, Function, LANES, ModeOverride, Operand, Service};
 
 /// One step of a wave.
 #[derive(Clone, Debug)]
 pub enum Operation {
-    /// A function of each active lane. Its flags are lane masks, zero in inactive lanes.
+    /// A function of each active lane. Its flags are lane masks, zero in inactive lanes. A flag can also be
+    /// read from a row of predicates, and a function that has no value writes one if it is given a row.
     Vector(Compute),
     /// A function computed once. Its flags are words holding 0 or 1, and a function that has no flag of
     /// its own gives "the result is not zero".
@@ -33,8 +34,32 @@ pub enum Operation {
         /// Whether control is meant to come back to the next instruction.
         is_call: bool,
     },
+    /// Sends some lanes to a fixed address, while the others go on.
+    Split {
+        /// A word for each lane.
+        predicate: Operand,
+        /// Whether those lanes go whose word is not zero (`true`) or is zero (`false`).
+        when: bool,
+        /// The address of the instruction that they run.
+        target: u64,
+    },
+    /// Calls a [`Callee`](super::Callee), which may differ between lanes.
+    Call {
+        /// The pointer to it.
+        target: Operand,
+        /// The row that becomes its first.
+        window: u16,
+    },
+    /// Goes back to the operation after each lane's call.
+    Return,
     /// Waits for every wave of the team that has not exited.
     Barrier,
+    /// Arrives at any of the team's barriers.
+    NamedBarrier(Barrier),
+    /// Meets other lanes of the wave.
+    Collective(Collective),
+    /// Asks the driver for something.
+    Service(Service),
     /// Waits until no more than so many memory instructions are outstanding.
     Wait {
         /// The limit for vector and generic accesses.
@@ -59,7 +84,7 @@ pub enum Operation {
         /// The row that receives the number of bytes printed.
         result: u16,
     },
-    /// Ends the wave.
+    /// Ends the lanes that came here, which are all of a wave that manages its own mask.
     Exit,
     /// Ends the launch with an error.
     Fail(Failure),
@@ -113,6 +138,8 @@ pub enum Failure {
     Unsupported(&'static str),
     /// Control went to an address where no instruction starts.
     NoCode,
+    /// It names a symbol that nothing defines.
+    Undefined,
 }
 
 /// Which lane each lane of a shuffle reads.
@@ -130,6 +157,9 @@ pub enum LaneSource {
 pub enum CrossLane {
     /// Each active lane writes its own number to a row.
     LaneNumber { to: u16 },
+    /// Each active lane writes its thread's position in the team along an axis. The kernel must keep the
+    /// positions in its [`RETURN_ROW`](super::RETURN_ROW).
+    Position { to: u16, axis: u8 },
     /// Copies one lane of `from` to a scalar: `lane`, or else the first active one, or else lane 0.
     Read { to: u8, from: Operand, lane: Option<Operand> },
     /// Copies a scalar to one lane, active or not.

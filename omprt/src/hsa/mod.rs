@@ -43,43 +43,16 @@ mod signal;
 mod status;
 mod system;
 
-use std::collections::HashMap;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
-use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
-use parking_lot::Mutex;
 use status::{Error, Result};
+use wavesim_isa::Architecture;
 
 use crate::platform::{Platform, contained};
 
-/// The objects behind handles of one kind.
-struct Registry<T> {
-    objects: Mutex<HashMap<u64, Arc<T>>>,
-    /// What an unknown handle is answered with.
-    unknown: Error,
-}
-
-impl<T> Registry<T> {
-    fn new(unknown: Error) -> Self {
-        Self { objects: Mutex::default(), unknown }
-    }
-
-    /// Keeps an object, whose address is its handle.
-    fn insert(&self, object: Arc<T>) -> u64 {
-        let handle = Arc::as_ptr(&object) as u64;
-        self.objects.lock().insert(handle, object);
-        handle
-    }
-
-    fn get(&self, handle: u64) -> Result<Arc<T>> {
-        self.objects.lock().get(&handle).cloned().ok_or(self.unknown)
-    }
-
-    fn remove(&self, handle: u64) -> Result<Arc<T>> {
-        self.objects.lock().remove(&handle).ok_or(self.unknown)
-    }
-}
+type Registry<T> = crate::registry::Registry<T, Error>;
 
 /// The library's state. It is never torn down, since runtimes call in from their exit handlers.
 struct Runtime {
@@ -103,7 +76,8 @@ impl Runtime {
     }
 
     fn open() -> Result {
-        let platform = Platform::open(is_xnack_enabled()).ok_or(Error::OutOfResources)?;
+        let platform = Platform::open().filter(|it| matches!(it.gpu.architecture(), Architecture::Cdna(_)));
+        let platform = platform.ok_or(Error::OutOfResources)?;
         RUNTIME.get_or_init(|| Self {
             platform,
             started: Instant::now(),
@@ -132,13 +106,6 @@ impl Runtime {
     }
 }
 
-/// Whether the environment asks the HSA runtime for unified memory.
-pub fn is_xnack_enabled() -> bool {
-    std::env::var_os("HSA_XNACK").is_some_and(|value| value == "1")
-}
-
-/// Starts a thread of the driver's own.
 fn spawn(name: &str, body: impl FnOnce() + Send + 'static) -> Result {
-    let thread = std::thread::Builder::new().name(name.into()).spawn(|| contained(body));
-    thread.map(drop).map_err(|_| Error::OutOfResources)
+    crate::platform::spawn(name, body).map_err(|_| Error::OutOfResources)
 }

@@ -1,10 +1,11 @@
 //! Describes a fault in the terms of the user's program.
 
+use wavesim_isa::Architecture;
 use wavesim_isa::program::{Failure, Space};
 use wavesim_loader::Location;
 use wavesim_report::{Finding, FindingKind};
 
-use crate::exec::{BadAccess, Fault, Wave, lanes_of};
+use crate::exec::{BadAccess, Fault, Wave, callers, lanes_of};
 use crate::launch::Plan;
 use crate::memory::{Memory, Owner, Purpose};
 
@@ -25,6 +26,19 @@ pub(crate) fn explain(plan: &Plan, team: u64, number: usize, wave: &Wave, fault:
             Finding::new(FindingKind::UnsupportedInstruction, message)
         }
         Fault::Instruction(Failure::NoCode) => invalid("the wave ran past the end of the code".into()),
+        Fault::Instruction(Failure::Undefined) => {
+            invalid(format!("`{text}` uses a symbol that nothing defines"))
+        }
+        Fault::TooDeep => Finding::new(FindingKind::InvalidAccess, "the stack overflowed in a call")
+            .with_note(stack_note(plan)),
+        Fault::Deadlock => Finding::new(
+            FindingKind::Hang,
+            "deadlock: the lanes of a wave wait for each other in different places",
+        )
+        .with_note(
+            "some wait here, and others at another barrier, or at a shuffle or vote with other members",
+        ),
+        Fault::Reported(finding) => *finding,
         Fault::Jump(None) => invalid("a branch leads to where no instruction is".into()),
         Fault::Jump(Some(address)) => {
             let finding = invalid(format!("call or jump to {address:#x}, where there is no device code"));
@@ -37,19 +51,28 @@ pub(crate) fn explain(plan: &Plan, team: u64, number: usize, wave: &Wave, fault:
             }
         }
     };
-    at_wave(plan, team, number, wave, finding)
+    let mut finding = at_wave(plan, team, number, wave, finding);
+    if plan.heap.has_run_out() {
+        let advice = "LIBOMPTARGET_HEAP_SIZE or cuCtxSetLimit can raise that";
+        finding.notes.push(format!(
+            "`malloc` has given null, as the device heap has only {} bytes; {advice}",
+            plan.heap.size()
+        ));
+    }
+    finding
 }
 
 /// Puts a finding where a wave is.
 pub(super) fn at_wave(plan: &Plan, team: u64, number: usize, wave: &Wave, finding: Finding) -> Box<Finding> {
-    let listing = plan.kernel.instruction(plan.code.address_of_step(wave.pc));
+    let listing = plan.kernel.instruction(plan.code.address_of_step(wave.step()));
+    let own = finding.file.clone().zip(finding.line).map(|(file, line)| Location { file, line });
     let lane = finding.lane.or_else(|| lanes_of(wave.mask()).next().map(|lane| lane as u32));
     let mut finding =
         plan.kernel.place(Finding { team: Some(team), wave: Some(number as u32), lane, ..finding });
-    let function = listing.function.filter(|&function| function != plan.kernel.info().name);
+    let function = listing.function.filter(|&function| function != plan.kernel.properties().name);
     let function = function.map_or(String::new(), |function| format!(" in {function}"));
-    finding.notes.push(format!("the instruction is `{}`, at {:#x}{function}", listing.text, listing.address));
-    match source_line(plan, wave, wave.pc) {
+    finding.notes.push(format!("the instruction is `{}`, at {}{function}", listing.text, listing.place));
+    match own.or_else(|| source_line(plan, wave, wave.step())) {
         Some(location) => (finding.file, finding.line) = (Some(location.file), Some(location.line)),
         None if finding.file.is_none() => finding.notes.push("build with -g to see source lines".into()),
         None => {}
@@ -57,23 +80,28 @@ pub(super) fn at_wave(plan: &Plan, team: u64, number: usize, wave: &Wave, findin
     finding
 }
 
-/// The line of a wave's step. Inside a library that has no lines, it is that of the call to the library.
+/// The line of a wave's step. Inside a library, it is that of the call to the library.
 pub(super) fn source_line(plan: &Plan, wave: &Wave, step: usize) -> Option<Location> {
-    let mut steps = [step].into_iter().chain(wave.calls.iter().rev().copied());
-    steps.find_map(|step| plan.kernel.location(plan.code.address_of_step(step)))
+    let steps = [step].into_iter().chain(callers(plan.code, wave));
+    let mut locations =
+        steps.filter_map(|step| plan.kernel.location(plan.code.address_of_step(step))).peekable();
+    let innermost = locations.peek().cloned();
+    locations.find(|location| !location.is_system()).or(innermost)
 }
 
 fn bad_access(plan: &Plan, access: BadAccess) -> Finding {
     let BadAccess { lane, space, address, bytes, writes, is_misaligned } = access;
     let verb = if writes { "write" } else { "read" };
     let (place, notes) = match space {
-        _ if is_misaligned => ("", vec![format!("an atomic must be aligned to its size, {bytes} bytes")]),
+        _ if is_misaligned => {
+            let what = if plan.needs_alignment { "an access" } else { "an atomic" };
+            ("", vec![format!("{what} must be aligned to its size, {bytes} bytes")])
+        }
         Space::Shared => ("LDS address ", vec![format!("the team has {} bytes of LDS", plan.lds_bytes)]),
         Space::Private => ("stack address ", vec![stack_note(plan)]),
-        Space::Global | Space::Generic => (
-            "",
-            cause(plan.memory, address, writes).into_iter().chain(nearest(plan.memory, address)).collect(),
-        ),
+        Space::Global | Space::Generic => {
+            ("", cause(plan, address, writes).into_iter().chain(nearest(plan.memory, address)).collect())
+        }
     };
     let message =
         format!("invalid {verb} of {bytes} byte{} at {place}{address:#x}", if bytes == 1 { "" } else { "s" });
@@ -86,22 +114,29 @@ fn bad_access(plan: &Plan, access: BadAccess) -> Finding {
 }
 
 fn stack_note(plan: &Plan) -> String {
-    let advice = match plan.kernel.info().descriptor.has_dynamic_stack() {
+    let advice = match plan.kernel.properties().has_dynamic_stack {
         true => "; for deep recursion, raise LIBOMPTARGET_STACK_SIZE",
         false => "",
     };
     format!("a lane has {} bytes of stack{advice}", plan.stack_bytes)
 }
 
-fn cause(memory: &Memory, address: u64, writes: bool) -> Option<String> {
+fn cause(plan: &Plan, address: u64, writes: bool) -> Option<String> {
+    let memory = plan.memory;
     let cause = match (Memory::is_host_address(address), memory.is_unified()) {
         _ if address < 1 << 20 => {
             "that is a null pointer, or an offset from one; a pointer whose data is not mapped may become null"
         }
         _ if memory.allocation(address).is_some() => return None,
         (true, false) => {
-            "that is host memory, which the device cannot reach: map the data that the pointer leads to, \
-             or use unified memory with HSA_XNACK=1"
+            let switch = match plan.gpu.architecture() {
+                Architecture::Cdna(_) => "HSA_XNACK=1",
+                Architecture::Nvidia(_) => "`#pragma omp requires unified_shared_memory`",
+            };
+            &format!(
+                "that is host memory, which the device cannot reach: map the data that the pointer leads to, \
+                 or use unified memory with {switch}"
+            )
         }
         (true, true) if writes => "that is read-only host memory",
         _ => return None,

@@ -11,7 +11,7 @@ use wavesim_report::{Finding, FindingKind};
 
 use super::explain::{at_wave, source_line};
 use crate::Outcome;
-use crate::exec::{Core, Observer, Status, Stop, Team, Wave, Write};
+use crate::exec::{Core, Observer, Status, Stop, Team, Wave, Write, callers, lanes_of};
 use crate::launch::Plan;
 
 const LOOK_EVERY: Duration = Duration::from_millis(250);
@@ -34,6 +34,12 @@ pub(crate) fn within_limit<'a>(
         )),
         None => Ok(()),
     }
+}
+
+/// Fails if all that is left of a team waits at barriers.
+pub(crate) fn can_go_on(plan: &Plan, team: &Team) -> Outcome<()> {
+    let message = "deadlock: waves wait at barriers for more waves than will ever reach them";
+    if team.is_deadlocked() { Err(hang(plan, message.into(), vec![team])) } else { Ok(()) }
 }
 
 /// What differs between two looks at a launch if it did anything in between: the teams that have ended, the
@@ -107,14 +113,15 @@ fn is_stuck(core: &mut Core, copy: &mut Team) -> bool {
     // A team may also go round a loop together, through barriers. It is compared each time that one opens.
     let (lds, mut earlier) = (copy.lds.clone(), None::<Team>);
     for phase in 1..=2 * MOST_BARRIERS {
-        let mut spins = false;
-        for wave in copy.waves.iter_mut().filter(|wave| wave.status == Status::Running) {
-            match rehearse(core, wave, &mut copy.lds) {
-                Some(repeats) => spins |= repeats,
+        let (mut spins, mut released) = (false, 0);
+        for number in lanes_of(copy.running()) {
+            match rehearse(core, &mut copy.waves[number], &mut copy.lds) {
+                Some(true) => spins = true,
+                Some(false) => released |= copy.settle(number),
                 None => return false,
             }
         }
-        if !copy.open_barrier() {
+        if released == 0 {
             return spins && copy.lds == lds;
         }
         if earlier.as_ref().is_some_and(|earlier| copy.is_like(earlier)) {
@@ -151,7 +158,10 @@ impl Observer for Sandbox {
 /// Brent's cycle search. Gives nothing if it ends, changes global memory, or does neither soon enough.
 fn rehearse(core: &mut Core, wave: &mut Wave, lds: &mut [u8]) -> Option<bool> {
     let (mut sandbox, mut earlier) = (Sandbox::default(), wave.clone());
+    // Lanes that could run, but have not had their turn, may be the ones to free the rest.
+    let mut have_run = 0;
     for executed in 1..=2 * LONGEST_LOOP {
+        have_run |= wave.mask();
         let stop = core.run(wave, lds, &mut sandbox, 1).ok()?;
         let mut rehearsed = sandbox.writes.drain(..).map(|write| write.rehearse(wave, &mut core.view));
         if rehearsed.any(|changes| !matches!(changes, Ok(false))) || sandbox.read_clock {
@@ -159,16 +169,16 @@ fn rehearse(core: &mut Core, wave: &mut Wave, lds: &mut [u8]) -> Option<bool> {
         }
         match stop {
             Stop::Barrier => return Some(false),
-            Stop::Exit | Stop::Print | Stop::Refused => return None,
-            _ if wave.is_like(&earlier) => return Some(true),
-            _ if executed.is_power_of_two() => earlier = wave.clone(),
+            Stop::Exit | Stop::Service | Stop::Refused => return None,
+            _ if wave.paths.ready() & !have_run == 0 && wave.is_like(&earlier) => return Some(true),
+            _ if executed.is_power_of_two() => (earlier, have_run) = (wave.clone(), 0),
             _ => {}
         }
     }
     None
 }
 
-/// A finding at the first wave that is still running, which lists where all of them are.
+/// A finding at the first wave that is still running, or else the first that waits, which lists where all of them are.
 fn hang(plan: &Plan, message: String, mut teams: Vec<&Team>) -> Box<Finding> {
     const MOST_PLACES: usize = 6;
     teams.sort_by_key(|team| team.index);
@@ -179,12 +189,12 @@ fn hang(plan: &Plan, message: String, mut teams: Vec<&Team>) -> Box<Finding> {
 
     let (mut names, mut places) = (BTreeMap::new(), BTreeMap::new());
     for (.., wave) in &live {
-        // A wave at a barrier has already stepped past it.
-        let is_waiting = wave.status == Status::AtBarrier;
-        let step = wave.pc - usize::from(is_waiting);
-        let place = names.entry((step, &wave.calls)).or_insert_with(|| match source_line(plan, wave, step) {
-            Some(at) => format!("{}:{}", at.file, at.line),
-            None => format!("{:#x}", plan.kernel.instruction(plan.code.address_of_step(step)).address),
+        let (is_waiting, step) = (wave.status == Status::AtBarrier, wave.step());
+        let place = names.entry((step, callers(plan.code, wave))).or_insert_with(|| {
+            match source_line(plan, wave, step) {
+                Some(at) => format!("{}:{}", at.file, at.line),
+                None => plan.kernel.instruction(plan.code.address_of_step(step)).place,
+            }
         });
         *places.entry((!is_waiting, place.clone())).or_insert(0) += 1;
     }
@@ -193,7 +203,7 @@ fn hang(plan: &Plan, message: String, mut teams: Vec<&Team>) -> Box<Finding> {
         format!("{waves} {} {place}", if is_running { "running at" } else { "waiting at the barrier at" })
     });
     let finding = Finding { notes: notes.collect(), ..Finding::new(FindingKind::Hang, message) };
-    match live.iter().find(|(.., wave)| wave.status == Status::Running) {
+    match live.iter().min_by_key(|(.., wave)| wave.status != Status::Running) {
         Some(&(team, number, wave)) => at_wave(plan, team, number, wave, finding),
         None => plan.kernel.place(finding),
     }

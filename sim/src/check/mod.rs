@@ -4,4 +4,4 @@ mod explain;
 mod hang;
 
 pub(crate) use explain::explain;
-pub(crate) use hang::{Watchdog, within_limit};
+pub(crate) use hang::{Watchdog, can_go_on, within_limit};

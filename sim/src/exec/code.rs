@@ -1,7 +1,10 @@
 //! A program made ready to run: each operation bound to its handler, and each branch to its target.
 
+use std::collections::BTreeMap;
+
 use wavesim_isa::program::{
-    Access, Class, Clock, Condition, Failure, Instruction, Operand, Operation, Program,
+    Access, Barrier, Class, Clock, Collective, Condition, Failure, Instruction, Operand, Operation, Program,
+    Service, Usage,
 };
 
 use super::print::Print;
@@ -26,7 +29,19 @@ pub(crate) enum Action {
         target: Box<Operand>,
         is_call: bool,
     },
-    Barrier,
+    Split {
+        predicate: Box<Operand>,
+        when: bool,
+        target: Option<u32>,
+    },
+    Call {
+        target: Box<Operand>,
+        window: u16,
+    },
+    Return,
+    Barrier(Box<Barrier>),
+    Collective(Box<Collective>),
+    Service(Box<Service>),
     Wait {
         vector: u8,
         local: u8,
@@ -55,6 +70,8 @@ pub(crate) struct Code {
     program: Program,
     /// For each instruction, the rows that a wave needs from there until it next jumps indirectly.
     rows: Vec<u16>,
+    /// For each pointer to a function, the step that it starts at and the rows that it needs.
+    callees: BTreeMap<u64, (usize, u16)>,
 }
 
 impl Code {
@@ -76,7 +93,21 @@ impl Code {
                 });
             }
         }
-        Self { steps, program, rows }
+        let mut code = Self { steps, program, rows, callees: BTreeMap::new() };
+        let callees =
+            code.program.callees.iter().filter_map(|it| Some((it.pointer, code.enter(it.address)?)));
+        code.callees = callees.collect();
+        code
+    }
+
+    pub fn callee(&self, pointer: u64) -> Option<(usize, u16)> {
+        self.callees.get(&pointer).copied()
+    }
+
+    /// What a scoreboard must know of a step's instruction, unless the code waits for itself.
+    #[inline]
+    pub fn usage(&self, step: &Step) -> Option<&Usage> {
+        self.program.instructions[step.instruction as usize].usage.as_deref()
     }
 
     /// The step that starts the instruction at `address`, and the rows that a wave needs to go there.
@@ -96,19 +127,25 @@ impl Code {
 }
 
 fn resolve(program: &Program, operation: Operation) -> Action {
+    let step_at =
+        |address| program.find(address).map(|index| program.instructions[index].operations.start as u32);
     match operation {
         Operation::Vector(compute) => Action::Compute(alu::handler(compute, alu::Scope::Lanes)),
         Operation::Scalar(compute) => Action::Compute(alu::handler(compute, alu::Scope::Once)),
         Operation::CrossLane(operation) => Action::Compute(cross::handler(operation)),
         Operation::Memory(access) => Action::Memory(Box::new(access)),
         Operation::Fence { invalidate } => Action::Fence { invalidate },
-        Operation::Branch { condition, target } => {
-            let target =
-                program.find(target).map(|index| program.instructions[index].operations.start as u32);
-            Action::Branch { condition, target }
+        Operation::Branch { condition, target } => Action::Branch { condition, target: step_at(target) },
+        Operation::Split { predicate, when, target } => {
+            Action::Split { predicate: Box::new(predicate), when, target: step_at(target) }
         }
+        Operation::Call { target, window } => Action::Call { target: Box::new(target), window },
+        Operation::Return => Action::Return,
+        Operation::NamedBarrier(barrier) => Action::Barrier(Box::new(barrier)),
+        Operation::Collective(collective) => Action::Collective(Box::new(collective)),
+        Operation::Service(service) => Action::Service(Box::new(service)),
         Operation::Jump { target, is_call } => Action::Jump { target: Box::new(target), is_call },
-        Operation::Barrier => Action::Barrier,
+        Operation::Barrier => Action::Barrier(Box::new(Barrier::TEAM)),
         Operation::Wait { vector, local } => Action::Wait { vector, local },
         Operation::Idle(slots) => Action::Idle(slots),
         Operation::Sleep(cycles) => Action::Sleep(cycles),
@@ -130,10 +167,18 @@ fn rows_needed(program: &Program) -> Vec<u16> {
     let mut reach: Vec<usize> = (0..count).collect();
     for (index, instruction) in program.instructions.iter().enumerate() {
         let last = &program.operations[instruction.operations.end - 1];
-        let next =
-            (!matches!(last, Operation::Exit | Operation::Jump { is_call: false, .. } | Operation::Fail(_)))
-                .then_some(index + 1);
-        let target = if let Operation::Branch { target, .. } = last { program.find(*target) } else { None };
+        let (goes_on, target) = match *last {
+            Operation::Exit
+            | Operation::Return
+            | Operation::Jump { is_call: false, .. }
+            | Operation::Fail(_) => (false, None),
+            Operation::Branch { condition: Condition::Always, target } => (false, program.find(target)),
+            Operation::Branch { target, .. } | Operation::Split { target, .. } => {
+                (true, program.find(target))
+            }
+            _ => (true, None),
+        };
+        let next = goes_on.then_some(index + 1);
         for other in next.into_iter().chain(target) {
             let (first, second) = (index.min(other), index.max(other));
             reach[first] = reach[first].max(second);

@@ -1,6 +1,6 @@
 //! Moves between lanes, and between registers chosen at run time.
 
-use wavesim_isa::program::{CrossLane, LANES, LaneSource, Operand};
+use wavesim_isa::program::{CrossLane, LANES, LaneSource, Operand, RETURN_ROW};
 
 use super::code::Handler;
 use super::{Row, Wave, lanes_of};
@@ -8,7 +8,12 @@ use super::{Row, Wave, lanes_of};
 pub(super) fn handler(operation: CrossLane) -> Handler {
     match operation {
         CrossLane::LaneNumber { to } => Box::new(move |wave| {
-            wave.write(Operand::Row(to), &Row(std::array::from_fn(|lane| lane as u32)), wave.mask());
+            wave.write(Operand::Row(to), &Row::<LANES>(std::array::from_fn(|lane| lane as u32)), wave.mask());
+        }),
+        CrossLane::Position { to, axis } => Box::new(move |wave| {
+            let positions =
+                Row(wave.rows.in_window(0, RETURN_ROW).0.map(|packed| packed >> (10 * axis) & 0x3ff));
+            wave.write(Operand::Row(to), &positions, wave.mask());
         }),
         CrossLane::Read { to, from, lane } => Box::new(move |wave| {
             let lane = lane.map_or(wave.mask().trailing_zeros(), |lane| wave.lane_word(lane, 0));
@@ -16,25 +21,25 @@ pub(super) fn handler(operation: CrossLane) -> Handler {
         }),
         CrossLane::Write { to, from, lane } => Box::new(move |wave| {
             let (value, lane) = (wave.lane_word(from, 0), wave.lane_word(lane, 0));
-            wave.rows[usize::from(to)].0[lane as usize % LANES] = value;
+            wave.rows[to].0[lane as usize % LANES] = value;
         }),
         CrossLane::Gather { to, from, lanes, found } => {
             Box::new(move |wave| gather(wave, to, from, &lanes, found))
         }
         CrossLane::Scatter { to, from, lanes } => Box::new(move |wave| {
-            let (values, targets, mut received) = (wave.row(from), &wave.rows[usize::from(lanes)], Row::ZERO);
+            let (values, targets, mut received) = (wave.row::<LANES>(from), &wave.rows[lanes], <Row>::ZERO);
             for lane in lanes_of(wave.mask()) {
                 received.0[targets.0[lane] as usize % LANES] = values.0[lane];
             }
             wave.write(Operand::Row(to), &received, wave.mask());
         }),
         CrossLane::ReadIndexed { to, from, index } => Box::new(move |wave| {
-            let values = indexed(wave, from, index).map_or(Row::ZERO, |from| wave.row(from));
+            let values = indexed(wave, from, index).map_or(<Row>::ZERO, |from| wave.row::<LANES>(from));
             copy(wave, to, &values);
         }),
         CrossLane::WriteIndexed { to, from, index } => Box::new(move |wave| {
             if let Some(to) = indexed(wave, to, index) {
-                copy(wave, to, &wave.row(from));
+                copy(wave, to, &wave.row::<LANES>(from));
             }
         }),
     }
@@ -43,12 +48,12 @@ pub(super) fn handler(operation: CrossLane) -> Handler {
 vectorised! {
     fn gather(wave: &mut Wave, to: u16, from: Operand, lanes: &LaneSource, found: Option<u8>) {
         // One more word stands for "no lane", and reads as zero like an inactive one.
-        let (mask, mut offered, mut values) = (wave.mask(), Row::ZERO, [0; LANES + 1]);
-        offered.merge(&wave.row(from), mask);
+        let (mask, mut offered, mut values) = (wave.mask(), <Row>::ZERO, [0; LANES + 1]);
+        offered.merge(&wave.row::<LANES>(from), mask);
         values[..LANES].copy_from_slice(&offered.0);
         let sources = match lanes {
             LaneSource::Fixed(sources) => sources.map(|source| source.map_or(LANES, usize::from)),
-            LaneSource::Row(row) => wave.rows[usize::from(*row)].0.map(|source| source as usize % LANES),
+            LaneSource::Row(row) => wave.rows[*row].0.map(|source| source as usize % LANES),
         };
         wave.write(Operand::Row(to), &Row(sources.map(|source| values[source])), mask);
         if let Some(found) = found {

@@ -16,10 +16,15 @@ macro_rules! vectorised {
 
 mod access;
 mod alu;
+mod barrier;
+mod call;
 mod code;
+mod collective;
 mod cross;
+mod paths;
 mod print;
 mod row;
+mod service;
 mod team;
 mod wave;
 
@@ -27,12 +32,14 @@ use std::ops::{AddAssign, Range};
 use std::sync::atomic::{Ordering, fence};
 
 pub(crate) use access::{Lanes, Write};
+pub(crate) use call::callers;
 pub(crate) use code::{Action, Code, Step};
-pub(crate) use print::print;
-pub(crate) use row::{Row, lanes_of, mask_of};
+pub(crate) use row::{PART, Row, lanes_of, mask_of};
+pub(crate) use service::serve;
 pub(crate) use team::Team;
 pub(crate) use wave::{Status, Wave};
 use wavesim_isa::program::{Access, Clock, Condition, Failure, Space};
+use wavesim_report::Finding;
 
 use crate::memory::View;
 
@@ -55,7 +62,7 @@ pub(crate) trait Observer {
     }
 
     /// Sees the lanes of an access that fall in one space.
-    fn accessed(&mut self, _access: &Access, _lanes: &Lanes) {}
+    fn accessed<const N: usize>(&mut self, _access: &Access, _lanes: &Lanes<N>) {}
 
     /// Takes a write, to apply later.
     fn postpone(&mut self, _write: Write) {}
@@ -73,19 +80,25 @@ pub(crate) enum Stop {
     Exit,
     /// It asked to sleep for so many cycles.
     Sleep(u32),
-    /// The step just before its `pc` is for [`print`] to carry out.
-    Print,
+    /// The step just before its `pc` is for [`serve`] to carry out.
+    Service,
     /// The observer did not admit the load at its `pc`.
     Refused,
 }
 
 /// Why a wave cannot go on. Its `pc` is left at the step that failed.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub(crate) enum Fault {
     Access(BadAccess),
     Instruction(Failure),
     /// A jump to where no instruction is, with the address if it was computed.
     Jump(Option<u64>),
+    /// A call whose callers' registers would not fit on the stack.
+    TooDeep,
+    /// Its lanes wait for each other in different ways.
+    Deadlock,
+    /// Something that the driver found.
+    Reported(Box<Finding>),
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -171,8 +184,32 @@ vectorised! {
                     if is_taken {
                         let Some(target) = target else { break Err(Fault::Jump(None)) };
                         next = *target as usize;
+                        if next <= pc && wave.paths.is_diverged() {
+                            paths::note_loop(wave, wave.mask());
+                        }
                     }
                 }
+                Action::Split { predicate, when, target } => {
+                    let holds = wave.lanes_where(**predicate);
+                    let going = wave.mask() & if *when { holds } else { !holds };
+                    if going != 0 {
+                        let Some(target) = target.map(|target| target as usize) else { break Err(Fault::Jump(None)) };
+                        if going == wave.mask() {
+                            next = target;
+                        } else {
+                            paths::split(wave, going, target);
+                        }
+                        if target <= pc && wave.paths.is_diverged() {
+                            paths::note_loop(wave, going);
+                        }
+                    }
+                }
+                Action::Call { target, window } => match call::enter(code, wave, pc, **target, *window) {
+                    Ok(step) => next = step,
+                    Err(fault) => break Err(fault),
+                },
+                Action::Return => next = call::leave(code, wave, pc),
+                Action::Collective(collective) => collective::meet(wave, collective),
                 Action::Memory(operation) => {
                     wave.pc = pc;
                     match access::execute(operation, wave, lds, &mut core.view, observer) {
@@ -185,40 +222,48 @@ vectorised! {
                 Action::Jump { target, is_call } => {
                     let address = wave.lane_pair(**target, 0);
                     let Some((step, rows)) = code.enter(address) else { break Err(Fault::Jump(Some(address))) };
-                    wave.reserve(rows);
+                    wave.rows.reserve(rows);
                     wave.note_jump(pc, step, *is_call);
                     next = step;
                 }
                 Action::Fence { invalidate } => {
                     fence(Ordering::SeqCst);
+                    wave.looks = wave.looks.wrapping_add(1);
                     if *invalidate {
                         observer.invalidated();
                     }
                 }
-                Action::ReadClock(Clock::Cycles, to) => wave.set_pair(*to, observer.cycles()),
-                Action::ReadClock(Clock::Ticks(nanoseconds), to) => {
-                    let elapsed_ns = observer.cycles() * 1000 / u64::from(core.clock_mhz);
-                    wave.set_pair(*to, elapsed_ns / u64::from(*nanoseconds));
+                Action::ReadClock(clock, to) => {
+                    let cycles = observer.cycles();
+                    wave.looks = wave.looks.wrapping_add(1);
+                    wave.set_pair(*to, match *clock {
+                        Clock::Cycles => cycles,
+                        Clock::Ticks(nanoseconds) => cycles * 1000 / u64::from(core.clock_mhz) / u64::from(nanoseconds),
+                    });
                 }
-                Action::Barrier => {
-                    wave.status = Status::AtBarrier;
-                    pause(Stop::Barrier);
-                }
-                Action::Exit => {
-                    wave.status = Status::Exited;
-                    pause(Stop::Exit);
-                }
+                Action::Barrier(barrier) => barrier::arrive(wave, barrier).into_iter().for_each(pause),
+                Action::Exit => paths::exit(wave).into_iter().for_each(pause),
                 Action::Sleep(cycles) => {
-                    wave.polls = wave.polls.saturating_add(1);
+                    wave.note_poll();
                     pause(Stop::Sleep(*cycles));
                 }
-                Action::Print(_) => pause(Stop::Print),
+                Action::Print(_) | Action::Service(_) => pause(Stop::Service),
                 Action::Fail(failure) => break Err(Fault::Instruction(**failure)),
             }
             pc = next;
             counts.instructions += u64::from(step.ends);
             counts.vector_instructions += u64::from(step.counts_lanes);
             counts.lanes += u64::from(step.counts_lanes) * u64::from(wave.mask().count_ones());
+            if pc >= wave.paths.horizon && step.ends && stop != Stop::Service {
+                wave.pc = pc;
+                let switched = paths::switch(code, wave);
+                pc = wave.pc;
+                match switched {
+                    Ok(Some(reason)) => break Ok(reason),
+                    Ok(None) => {}
+                    Err(fault) => break Err(fault),
+                }
+            }
             if counts.instructions == limit {
                 break Ok(stop);
             }

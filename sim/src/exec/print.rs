@@ -3,7 +3,7 @@
 use fish_printf::{Arg, printf_c_locale};
 use wavesim_isa::program::Operand;
 
-use super::{Action, BadAccess, Core, Wave, access, lanes_of};
+use super::{BadAccess, Core, Wave, access, lanes_of};
 
 /// Longer strings and wider fields are cut to this.
 const LONGEST: usize = 1 << 20;
@@ -15,21 +15,32 @@ pub(crate) struct Print {
     pub result: u16,
 }
 
-/// Carries out the step that stopped `wave` with [`Stop::Print`](super::Stop::Print), and gives its text.
-pub(crate) fn print(core: &mut Core, wave: &mut Wave, lds: &[u8]) -> Result<Vec<u8>, BadAccess> {
+/// Gives the text that the active lanes print.
+pub(super) fn print(
+    print: &Print,
+    core: &mut Core,
+    wave: &mut Wave,
+    lds: &[u8],
+) -> Result<Vec<u8>, BadAccess> {
     let mut text = Vec::new();
-    let Action::Print(print) = &core.code.steps[wave.pc - 1].action else { return Ok(text) };
     for lane in lanes_of(wave.mask()) {
         let (format, start) = (wave.lane_pair(print.format, lane), wave.lane_pair(print.arguments, lane));
         let (size, before) = (wave.lane_word(print.size, lane).into(), text.len());
         let read = |address| access::generic_byte(address, wave, lane, lds, &mut core.view);
-        if let Err(fault) = (Formatter { read, start, size, used: 0, text: &mut text }).format(format) {
-            wave.pc -= 1;
-            return Err(fault);
-        }
-        wave.rows[usize::from(print.result)].0[lane] = (text.len() - before) as u32;
+        Formatter { read, start, size, used: 0, text: &mut text }.format(format)?;
+        wave.rows[print.result].0[lane] = (text.len() - before) as u32;
     }
     Ok(text)
+}
+
+/// Up to `most` bytes of a C string.
+pub(super) fn string(
+    mut read: impl FnMut(u64) -> Result<u8, BadAccess>,
+    address: u64,
+    most: usize,
+) -> Result<Vec<u8>, BadAccess> {
+    let bytes = (0..most as u64).map(|offset| read(address.wrapping_add(offset)));
+    bytes.take_while(|byte| !matches!(byte, Ok(0))).collect()
 }
 
 struct Formatter<'a, Read> {
@@ -51,11 +62,6 @@ struct Field {
 }
 
 impl<Read: FnMut(u64) -> Result<u8, BadAccess>> Formatter<'_, Read> {
-    fn string(&mut self, address: u64, most: usize) -> Result<Vec<u8>, BadAccess> {
-        let bytes = (0..most as u64).map(|offset| (self.read)(address.wrapping_add(offset)));
-        bytes.take_while(|byte| !matches!(byte, Ok(0))).collect()
-    }
-
     /// The next argument, or zero if they have run out.
     fn argument(&mut self, bytes: u64) -> Result<u64, BadAccess> {
         let first = self.used.next_multiple_of(bytes);
@@ -67,7 +73,7 @@ impl<Read: FnMut(u64) -> Result<u8, BadAccess>> Formatter<'_, Read> {
     }
 
     fn format(mut self, address: u64) -> Result<(), BadAccess> {
-        let format = self.string(address, LONGEST)?;
+        let format = string(&mut self.read, address, LONGEST)?;
         let mut rest = &format[..];
         while let Some(percent) = rest.iter().position(|&byte| byte == b'%') {
             self.text.extend(&rest[..percent]);
@@ -129,7 +135,7 @@ impl<Read: FnMut(u64) -> Result<u8, BadAccess>> Formatter<'_, Read> {
             b's' => {
                 let text = match self.argument(8)? {
                     0 => b"(null)".to_vec(),
-                    address => self.string(address, field.precision.unwrap_or(LONGEST))?,
+                    address => string(&mut self.read, address, field.precision.unwrap_or(LONGEST))?,
                 };
                 self.pad(field, &text);
             }

@@ -1,7 +1,8 @@
-//! A team: its waves, its LDS and its barrier.
+//! A team: its waves, its LDS and its barriers.
 
-use wavesim_isa::program::{LANES, MASK, Preset};
+use wavesim_isa::program::{MASK, Preset};
 
+use super::barrier::Barriers;
 use super::{Status, Wave};
 use crate::launch::Plan;
 
@@ -11,20 +12,21 @@ pub(crate) struct Team {
     pub index: u64,
     pub waves: Vec<Wave>,
     pub lds: Vec<u8>,
+    barriers: Barriers,
 }
 
 impl Team {
-    /// The team as it starts. `slot` differs between teams that run together.
+    /// The team as it starts. `slot` numbers the places of one compute unit after another.
     pub fn new(plan: &Plan, index: u64, slot: u32) -> Self {
         let (position, shape) = plan.geometry.team(index);
-        let threads = shape.iter().product::<u32>() as usize;
-        let count = threads.div_ceil(LANES) as u32;
+        let threads = shape.iter().product::<u32>();
+        let count = threads.div_ceil(plan.lanes);
         let waves = (0..count).map(|number| {
-            let mut wave = Wave::new(plan.first_step, plan.rows, plan.stack_bytes);
-            let first = number * LANES as u32;
-            let lanes = LANES.min(threads - first as usize);
-            wave.set_pair(MASK, u64::MAX >> (LANES - lanes));
-            number_threads(&mut wave.rows[usize::from(plan.entry.position_row)].0[..lanes], first, shape);
+            let mut wave = Wave::new(plan);
+            let first = number * plan.lanes;
+            let lanes = plan.lanes.min(threads - first) as usize;
+            wave.set_pair(MASK, u64::MAX >> (64 - lanes));
+            number_threads(&mut wave.rows[plan.entry.position_row].0[..lanes], first, shape);
             for &(register, preset) in &plan.entry.scalars {
                 match preset {
                     Preset::Constant(word) => wave.set_word(register, word),
@@ -35,6 +37,9 @@ impl Team {
                     Preset::Team(axis) => wave.set_word(register, position[axis]),
                     Preset::Waves => wave.set_word(register, count | u32::from(number == 0) << 31),
                     Preset::StackBytes => wave.set_word(register, plan.stack_bytes),
+                    Preset::WaveNumber => wave.set_word(register, number),
+                    Preset::ComputeUnit => wave.set_word(register, slot / plan.teams_per_cu),
+                    Preset::ComputeUnits => wave.set_word(register, plan.gpu.compute_units),
                     Preset::WaveSlot => {
                         wave.set_word(register, slot.wrapping_mul(count).wrapping_add(number))
                     }
@@ -42,7 +47,12 @@ impl Team {
             }
             wave
         });
-        Self { index, waves: waves.collect(), lds: vec![0; plan.lds_bytes as usize] }
+        Self {
+            index,
+            waves: waves.collect(),
+            lds: vec![0; plan.lds_bytes as usize],
+            barriers: Barriers::new(count),
+        }
     }
 
     pub fn has(&self, status: Status) -> bool {
@@ -52,16 +62,24 @@ impl Team {
     /// Whether the two would go on to do the same, given the same memory.
     pub fn is_like(&self, other: &Self) -> bool {
         self.lds == other.lds
+            && self.barriers == other.barriers
             && self.waves.iter().zip(&other.waves).all(|(ours, theirs)| ours.is_like(theirs))
     }
 
-    /// Lets the waves at the barrier go on, if every other has exited. Says whether it did.
-    pub fn open_barrier(&mut self) -> bool {
-        let opens = !self.has(Status::Running) && self.has(Status::AtBarrier);
-        for wave in self.waves.iter_mut().filter(|wave| opens && wave.status == Status::AtBarrier) {
-            wave.status = Status::Running;
-        }
-        opens
+    /// The mask of the waves that are running.
+    pub fn running(&self) -> u64 {
+        self.waves.iter().rev().fold(0, |mask, wave| mask << 1 | u64::from(wave.status == Status::Running))
+    }
+
+    /// Takes note that a wave has just reached a barrier or exited. Gives the mask of the waves that this
+    /// lets go on.
+    pub fn settle(&mut self, number: usize) -> u64 {
+        self.barriers.settle(&mut self.waves, number)
+    }
+
+    /// Whether it has waves left, and all wait at barriers that none of them can open.
+    pub fn is_deadlocked(&self) -> bool {
+        !self.has(Status::Running) && self.has(Status::AtBarrier)
     }
 }
 

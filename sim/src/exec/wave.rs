@@ -1,8 +1,11 @@
 //! The state of a wave.
 
-use wavesim_isa::program::{FloatMode, LANES, MASK, MODE, Operand};
+use wavesim_isa::program::{FloatMode, MASK, MODE, Operand};
 
-use super::{Row, lanes_of};
+use super::barrier::Arrival;
+use super::paths::Paths;
+use super::row::{PART, Row, Rows, lanes_of};
+use crate::launch::Plan;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Status {
@@ -13,10 +16,21 @@ pub(crate) enum Status {
 
 #[derive(Clone)]
 pub(crate) struct Wave {
-    pub rows: Vec<Row>,
+    pub rows: Rows,
+    /// How many lanes it has room for.
+    pub lanes: u8,
+    /// Whether every access must be aligned to its size, as atomics always must.
+    pub needs_alignment: bool,
     /// The index of the next step.
     pub pc: usize,
     pub status: Status,
+    /// The lanes that are elsewhere than `pc`.
+    pub paths: Paths,
+    /// What it brings to the barrier that it is at, or is gathering its lanes for.
+    pub arrival: Arrival,
+    /// How many times it has done what code does to wait for others: slept, fenced, read a clock, or looked at
+    /// memory that they write.
+    pub looks: u32,
     /// How many times it has slept, or looked for another wave's write, since it last wrote anything itself.
     pub polls: u32,
     /// How many stores it has made, and atomics that changed memory.
@@ -25,24 +39,35 @@ pub(crate) struct Wave {
     /// The lanes' stacks, a row for each word. It grows as it is written.
     pub stack: Vec<Row>,
     pub stack_bytes: u32,
-    /// The steps that made the calls it is inside, outermost first. Only findings use them.
+    /// The steps that made the jumps it is to come back from, outermost first. Only findings use them.
     pub calls: Vec<usize>,
 }
 
 impl Wave {
-    pub fn new(pc: usize, rows: u16, stack_bytes: u32) -> Self {
-        let rows = vec![Row::ZERO; rows.into()];
+    pub fn new(plan: &Plan) -> Self {
+        let mut rows = Rows::default();
+        rows.reserve(plan.rows);
         Self {
             rows,
-            pc,
+            lanes: plan.lanes as u8,
+            needs_alignment: plan.needs_alignment,
+            pc: plan.first_step,
+            paths: Paths::default(),
+            arrival: Arrival::default(),
+            looks: 0,
             status: Status::Running,
             polls: 0,
             writes: 0,
             scalars: [0; 256],
             stack: Vec::new(),
             calls: Vec::new(),
-            stack_bytes,
+            stack_bytes: plan.stack_bytes,
         }
+    }
+
+    /// The step that it is at. One that waits at a barrier has its `pc` past that already.
+    pub fn step(&self) -> usize {
+        self.pc - usize::from(self.status == Status::AtBarrier)
     }
 
     #[inline(always)]
@@ -80,7 +105,7 @@ impl Wave {
     #[inline(always)]
     pub fn lane_word(&self, operand: Operand, lane: usize) -> u32 {
         match operand {
-            Operand::Row(row) => self.rows[usize::from(row)].0[lane],
+            Operand::Row(row) => self.rows[row].0[lane],
             Operand::Scalar(register) => self.word(register),
             Operand::Constant(value) => value as u32,
         }
@@ -91,7 +116,7 @@ impl Wave {
     pub fn lane_pair(&self, operand: Operand, lane: usize) -> u64 {
         match operand {
             Operand::Row(row) => {
-                let [low, high] = [row, row + 1].map(|row| u64::from(self.rows[usize::from(row)].0[lane]));
+                let [low, high] = [row, row + 1].map(|row| u64::from(self.rows[row].0[lane]));
                 low | high << 32
             }
             Operand::Scalar(register) => self.pair(register),
@@ -101,18 +126,27 @@ impl Wave {
 
     /// One word of `operand`, for every lane.
     #[inline(always)]
-    pub fn row(&self, operand: Operand) -> Row {
+    pub fn row<const N: usize>(&self, operand: Operand) -> Row<N> {
         match operand {
-            Operand::Row(row) => self.rows[usize::from(row)],
-            uniform => Row([self.lane_word(uniform, 0); LANES]),
+            Operand::Row(row) => Row(*self.rows[row].part(0)),
+            uniform => Row([self.lane_word(uniform, 0); N]),
+        }
+    }
+
+    /// The lanes, active or not, in which a word is not zero.
+    #[inline(always)]
+    pub fn lanes_where(&self, operand: Operand) -> u64 {
+        match usize::from(self.lanes) {
+            PART => self.row::<PART>(operand).mask_where(|word| word != 0),
+            _ => self.row::<{ 2 * PART }>(operand).mask_where(|word| word != 0),
         }
     }
 
     /// Writes the lanes of `mask` to a row, or the first of them to a scalar register.
     #[inline(always)]
-    pub fn write(&mut self, to: Operand, values: &Row, mask: u64) {
+    pub fn write<const N: usize>(&mut self, to: Operand, values: &Row<N>, mask: u64) {
         match to {
-            Operand::Row(row) => self.rows[usize::from(row)].merge(values, mask),
+            Operand::Row(row) => self.rows[row].merge(values, mask),
             Operand::Scalar(register) => {
                 lanes_of(mask).take(1).for_each(|lane| self.set_word(register, values.0[lane]))
             }
@@ -125,6 +159,12 @@ impl Wave {
     pub fn note_write(&mut self, changed: bool) {
         self.writes += u64::from(changed);
         self.polls = if changed { 0 } else { self.polls.saturating_add(1) };
+    }
+
+    /// Notes something that a wave does while it waits for another.
+    #[inline(always)]
+    pub fn note_poll(&mut self) {
+        (self.polls, self.looks) = (self.polls.saturating_add(1), self.looks.wrapping_add(1));
     }
 
     /// Whether it seems to be waiting for another wave, and so should give way.
@@ -144,17 +184,11 @@ impl Wave {
         }
     }
 
-    /// Makes sure that it has `rows` registers.
-    pub fn reserve(&mut self, rows: u16) {
-        if self.rows.len() < rows.into() {
-            self.rows.resize(rows.into(), Row::ZERO);
-        }
-    }
-
     /// Whether the two would go on to do the same, given the same memory.
     pub fn is_like(&self, other: &Self) -> bool {
         self.pc == other.pc
             && self.scalars == other.scalars
+            && self.paths.parked == other.paths.parked
             && self.rows == other.rows
             && self.stack == other.stack
     }

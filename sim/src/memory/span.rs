@@ -5,9 +5,7 @@
 
 use std::marker::PhantomData;
 use std::ptr;
-use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::SeqCst};
-
-use wavesim_isa::program::LANES;
+use std::sync::atomic::{AtomicU16, AtomicU32, AtomicU64, Ordering::SeqCst};
 
 /// A run of bytes. Every method panics if asked to go beyond it.
 pub(crate) struct Span<'a> {
@@ -49,13 +47,13 @@ impl<'a> Span<'a> {
 
     /// `N` bytes for each lane of a wave, from the start.
     #[inline(always)]
-    pub fn read_lanes<const N: usize>(&self) -> [[u8; N]; LANES] {
+    pub fn read_lanes<const N: usize, const LANES: usize>(&self) -> [[u8; N]; LANES] {
         // SAFETY: `at` checked the bounds.
         unsafe { self.at(0, N * LANES).cast::<[[u8; N]; LANES]>().read() }
     }
 
     #[inline(always)]
-    pub fn write_lanes<const N: usize>(&self, lanes: &[[u8; N]; LANES]) {
+    pub fn write_lanes<const N: usize, const LANES: usize>(&self, lanes: &[[u8; N]; LANES]) {
         // SAFETY: `at` checked the bounds.
         unsafe { self.at(0, N * LANES).cast::<[[u8; N]; LANES]>().write(*lanes) }
     }
@@ -75,7 +73,7 @@ impl<'a> Span<'a> {
         unsafe { ptr::copy(source.start, self.at(0, source.size), source.size) }
     }
 
-    /// Replaces four or eight aligned bytes by `change` of them, indivisibly. Says whether they changed.
+    /// Replaces two, four or eight aligned bytes by `change` of them, indivisibly. Says whether they changed.
     #[inline]
     pub fn update(&self, offset: usize, bytes: usize, mut change: impl FnMut(u64) -> u64) -> bool {
         let place = self.at(offset, bytes);
@@ -85,10 +83,14 @@ impl<'a> Span<'a> {
             self.write_bytes(offset, &new.to_le_bytes()[..bytes]);
             return new != old;
         }
-        assert!(matches!(bytes, 4 | 8) && place.addr().is_multiple_of(bytes), "misaligned atomic");
+        assert!(matches!(bytes, 2 | 4 | 8) && place.addr().is_multiple_of(bytes), "misaligned atomic");
         // An update that changes nothing, such as a failed compare-and-swap, needs no write.
         let mut changed = |old: u64| Some(change(old)).filter(|&new| new != old);
-        if bytes == 4 {
+        if bytes == 2 {
+            // SAFETY: the place is in bounds and aligned.
+            let half = unsafe { AtomicU16::from_ptr(place.cast()) };
+            half.fetch_update(SeqCst, SeqCst, |old| changed(old.into()).map(|new| new as u16)).is_ok()
+        } else if bytes == 4 {
             // SAFETY: the place is in bounds and aligned.
             let word = unsafe { AtomicU32::from_ptr(place.cast()) };
             word.fetch_update(SeqCst, SeqCst, |old| changed(old.into()).map(|new| new as u32)).is_ok()
@@ -98,13 +100,13 @@ impl<'a> Span<'a> {
         }
     }
 
-    /// Four or eight bytes as a number.
+    /// Two, four or eight bytes as a number.
     #[inline]
-    pub fn peek(&self, offset: usize, bytes: usize) -> u64 {
-        if bytes == 4 {
-            u32::from_le_bytes(self.read(offset)).into()
-        } else {
-            u64::from_le_bytes(self.read(offset))
+    fn peek(&self, offset: usize, bytes: usize) -> u64 {
+        match bytes {
+            2 => u16::from_le_bytes(self.read(offset)).into(),
+            4 => u32::from_le_bytes(self.read(offset)).into(),
+            _ => u64::from_le_bytes(self.read(offset)),
         }
     }
 }

@@ -32,6 +32,11 @@ impl Line {
         self.bits as u8 >> 4
     }
 
+    /// Leaves it with no sector.
+    pub fn empty(&mut self) {
+        self.bits &= !0xff;
+    }
+
     /// Marks sectors as present, and perhaps as dirty.
     pub fn fill(&mut self, sectors: u8, dirty: bool) {
         self.bits |= u64::from(if dirty { sectors << 4 | sectors } else { sectors });
@@ -76,10 +81,6 @@ impl Cache {
             set[place] = Line::default();
             set[place..].rotate_left(1);
         }
-    }
-
-    pub fn clear(&mut self) {
-        self.lines.fill(Line::default());
     }
 }
 

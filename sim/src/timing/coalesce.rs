@@ -1,11 +1,18 @@
 //! Merges the addresses of a wave's lanes into cache lines, and counts conflicts among LDS banks.
 
-use wavesim_isa::program::{LANES, Space};
+use wavesim_isa::program::Space;
 
 use crate::exec::{Lanes, lanes_of};
 
-/// The distinct lines that `lanes` touch, in order. Lanes' stacks are interleaved word by word from `stack`.
-pub(super) fn lines(lanes: &Lanes, bytes: u8, shift: u32, stack: u64, into: &mut Vec<u64>) {
+/// The distinct blocks of `1 << shift` bytes that `lanes` touch, in order. Lanes' stacks are interleaved word
+/// by word from `stack`.
+pub(super) fn blocks<const N: usize>(
+    lanes: &Lanes<N>,
+    bytes: u8,
+    shift: u32,
+    stack: u64,
+    into: &mut Vec<u64>,
+) {
     into.clear();
     let range = lanes.range(bytes);
     if lanes.space != Space::Private && (lanes.is_dense || lanes.least == lanes.greatest) {
@@ -22,7 +29,7 @@ pub(super) fn lines(lanes: &Lanes, bytes: u8, shift: u32, stack: u64, into: &mut
     if lanes.space == Space::Private {
         for word in 0..u64::from(bytes.div_ceil(4)) {
             lanes_of(lanes.mask).for_each(|lane| {
-                add(stack + 4 * ((lanes.address(lane) / 4 + word) * LANES as u64 + lane as u64))
+                add(stack + 4 * ((lanes.address(lane) / 4 + word) * N as u64 + lane as u64))
             });
         }
     } else {
@@ -38,7 +45,7 @@ pub(super) fn lines(lanes: &Lanes, bytes: u8, shift: u32, stack: u64, into: &mut
 }
 
 /// For each line in order, the most lanes that share one address in it.
-pub(super) fn collisions(lanes: &Lanes, shift: u32) -> Vec<u8> {
+pub(super) fn collisions<const N: usize>(lanes: &Lanes<N>, shift: u32) -> Vec<u8> {
     if lanes.least == lanes.greatest {
         return vec![lanes.mask.count_ones() as u8];
     }
@@ -52,11 +59,16 @@ pub(super) fn collisions(lanes: &Lanes, shift: u32) -> Vec<u8> {
 ///
 /// Lanes go in groups that could fill all banks once. A bank serves one word a cycle, to every lane that
 /// wants it, except that atomics on one word take turns.
-pub(super) fn bank_cycles(lanes: &Lanes, bytes: u8, banks: u32, is_atomic: bool) -> (u64, u64) {
+pub(super) fn bank_cycles<const N: usize>(
+    lanes: &Lanes<N>,
+    bytes: u8,
+    banks: u32,
+    is_atomic: bool,
+) -> (u64, u64) {
     let words = u32::from(bytes.div_ceil(4));
-    let group = (banks / words.next_power_of_two()).clamp(1, LANES as u32);
+    let group = (banks / words.next_power_of_two()).clamp(1, N as u32);
     let groups =
-        (0..LANES as u32).step_by(group as usize).map(|first| lanes.mask & u64::MAX >> (64 - group) << first);
+        (0..N as u32).step_by(group as usize).map(|first| lanes.mask & u64::MAX >> (64 - group) << first);
     let is_free = (lanes.is_dense || lanes.least == lanes.greatest) && !is_atomic;
     let cycles_of = |mask: u64| if is_free { 1 } else { deepest_bank(lanes, mask, words, banks, is_atomic) };
     groups
@@ -64,8 +76,8 @@ pub(super) fn bank_cycles(lanes: &Lanes, bytes: u8, banks: u32, is_atomic: bool)
         .fold((0, 0), |(cycles, fewest), mask| (cycles + cycles_of(mask), fewest + 1))
 }
 
-fn deepest_bank(lanes: &Lanes, mask: u64, words: u32, banks: u32, is_atomic: bool) -> u64 {
-    let (mut depths, mut seen, mut count) = ([0u8; 128], [0; LANES], 0);
+fn deepest_bank<const N: usize>(lanes: &Lanes<N>, mask: u64, words: u32, banks: u32, is_atomic: bool) -> u64 {
+    let (mut depths, mut seen, mut count) = ([0u8; 128], [0; N], 0);
     for first in lanes_of(mask).map(|lane| lanes.low.0[lane] / 4) {
         let is_shared =
             !is_atomic && depths[(first & (banks - 1)) as usize] > 0 && seen[..count].contains(&first);
@@ -92,7 +104,7 @@ mod tests {
     fn wider_strides_touch_more_lines() {
         let count = |space, stride, bytes| {
             let mut into = Vec::new();
-            lines(&strided(space, stride), bytes, 6, 0, &mut into);
+            blocks(&strided(space, stride), bytes, 6, 0, &mut into);
             into.len()
         };
         assert_eq!([0, 4, 8, 64, 256].map(|stride| count(Space::Global, stride, 4)), [1, 4, 8, 64, 64]);

@@ -12,6 +12,7 @@ mod pipes;
 mod port;
 mod profile;
 mod resident;
+mod scoreboard;
 mod server;
 mod shared;
 mod simd;
@@ -33,6 +34,7 @@ use crate::check::{self, Watchdog};
 use crate::device::Workers;
 use crate::exec::{Core, Counts, Team};
 use crate::launch::Plan;
+use crate::occupancy::lds_taken;
 use crate::{Gpu, Outcome};
 
 /// A window with fewer instructions than this is not worth waking other threads for.
@@ -140,12 +142,17 @@ impl Run<'_> {
         self.units.iter().flat_map(|unit| unit.teams.iter().flatten())
     }
 
-    /// Fills the GPU, going round the compute units. A launch starts with their own caches empty.
+    /// Fills the GPU, going round the compute units. A launch starts with their own caches empty, and
+    /// with L1 as large as its LDS leaves it.
     fn start(&mut self, time: u64) {
         for _ in 0..self.plan.teams_per_cu {
             self.units.iter_mut().for_each(|unit| self.dispatcher.offer(self.plan, unit, time));
         }
+        let Plan { gpu, occupancy, teams_per_cu, .. } = *self.plan;
+        let lds_bytes = u64::from(teams_per_cu) * lds_taken(gpu, occupancy.lds_bytes);
+        let carved = gpu.lds.carve_outs_kib.iter().filter(|&&kib| u64::from(kib) << 10 >= lds_bytes).min();
         for (unit, event) in self.units.iter_mut().zip(&mut self.events) {
+            unit.pipes.ports[VECTOR].resize(gpu.l1.size_kib - carved.unwrap_or(&0));
             unit.pipes.ports.iter_mut().for_each(|port| port.invalidate());
             *event = unit.next_event();
         }
@@ -192,8 +199,8 @@ impl Run<'_> {
             |run, unit, index| run.units[unit].apply_write(run.workers[0].get_mut(), index),
         )?;
         self.in_order(
-            |unit, index| Some(unit.printing.get(index)?.0),
-            |run, unit, index| run.units[unit].print(run.workers[0].get_mut(), index),
+            |unit, index| Some(unit.asking.get(index)?.0),
+            |run, unit, index| run.units[unit].serve(run.workers[0].get_mut(), index),
         )?;
         let faults = self.active.iter().filter_map(|&unit| self.units[unit].fault.take());
         if let Some((_, finding)) = faults.min_by_key(|&(time, _)| time) {
@@ -229,7 +236,7 @@ impl Run<'_> {
             let unit = &mut self.units[index];
             unit.pipes.postponed.clear();
             unit.pipes.ports.iter_mut().for_each(|port| port.sent.clear());
-            unit.printing.clear();
+            unit.asking.clear();
             unit.ended.clear();
             self.events[index] = unit.next_event();
         }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use wavesim_isa::program::{Access, Class, Effect, LANES, Space};
+use wavesim_isa::program::{Access, Class, Effect, Space};
 use wavesim_report::Stall;
 
 use super::coalesce;
@@ -13,12 +13,13 @@ use super::shared::Kind;
 use super::simd::Turn;
 use crate::Gpu;
 use crate::exec::{Lanes, Observer, Write};
+use crate::launch::Plan;
 
 pub(super) const VECTOR: usize = 0;
 pub(super) const SCALAR: usize = 1;
 
-/// The lanes whose addresses the vector cache takes in a cycle.
-const LANES_PER_CYCLE: u64 = 16;
+/// The lanes whose addresses the vector cache takes in a cycle, unless the GPU's file says.
+const LANES_PER_CYCLE: u32 = 16;
 
 /// An instruction can issue this many cycles before its pipeline has room for it.
 const QUEUE_CYCLES: u64 = 32;
@@ -30,6 +31,19 @@ pub(super) struct Ticket {
     port: usize,
     requests: u64,
     pub reason: Stall,
+}
+
+impl Ticket {
+    /// That of arithmetic which is done at `time`.
+    pub fn arithmetic(time: u64) -> Self {
+        Self { time, port: VECTOR, requests: 0, reason: Stall::Dependency }
+    }
+
+    /// One ticket for both parts of a generic access, of which only the first can be a request.
+    pub fn and(self, local: Self) -> Self {
+        let reason = if self.requests == 0 && local.time > self.time { local.reason } else { self.reason };
+        Self { time: self.time.max(local.time), reason, ..self }
+    }
 }
 
 /// A write that waits for the end of the window.
@@ -45,7 +59,7 @@ pub(super) struct Pipes {
     lds_ports: Vec<Server>,
     pub conflict_cycles: u64,
     pub postponed: Vec<Postponed>,
-    lines: Vec<u64>,
+    sectors: Vec<u64>,
 }
 
 impl Pipes {
@@ -56,7 +70,7 @@ impl Pipes {
             lds_ports: vec![Server::default(); gpu.lds.ports as usize],
             conflict_cycles: 0,
             postponed: Vec::new(),
-            lines: Vec::new(),
+            sectors: Vec::new(),
         }
     }
 
@@ -85,6 +99,7 @@ impl Pipes {
 /// Observes one instruction, and sends its accesses down the pipelines.
 pub(super) struct Issue<'a> {
     gpu: &'a Gpu,
+    lanes: u32,
     pipes: &'a mut Pipes,
     time: u64,
     lds_port: usize,
@@ -96,8 +111,18 @@ pub(super) struct Issue<'a> {
 
 impl<'a> Issue<'a> {
     #[inline]
-    pub fn new(gpu: &'a Gpu, pipes: &'a mut Pipes, turn: Turn, class: Class, wave: &'a Resident) -> Self {
-        Self { gpu, pipes, time: turn.time, lds_port: turn.lds_port, class, wave, cached: None, local: None }
+    pub fn new(plan: &'a Plan, pipes: &'a mut Pipes, turn: Turn, class: Class, wave: &'a Resident) -> Self {
+        Self {
+            gpu: plan.gpu,
+            lanes: plan.lanes,
+            pipes,
+            time: turn.time,
+            lds_port: turn.lds_port,
+            class,
+            wave,
+            cached: None,
+            local: None,
+        }
     }
 
     /// What the instruction adds to its wave's vector and local counters. A generic access counts in both.
@@ -105,7 +130,7 @@ impl<'a> Issue<'a> {
     pub fn tickets(mut self) -> [Option<Ticket>; 2] {
         if self.class == Class::Lds && self.local.is_none() {
             // A shuffle crosses LDS's crossbar like a read with no conflict.
-            self.use_lds((LANES as u64).div_ceil(self.gpu.lds.banks.into()), 1);
+            self.use_lds(self.lanes.div_ceil(self.gpu.lds.banks).into(), 1);
         }
         let idle = Some(Ticket { time: self.time, port: VECTOR, requests: 0, reason: Stall::Memory });
         match self.class {
@@ -120,7 +145,7 @@ impl<'a> Issue<'a> {
     /// Takes LDS's banks for `cycles`, and a port for `words` words from each lane.
     fn use_lds(&mut self, cycles: u64, words: u32) {
         let lds = &self.gpu.lds;
-        let transfer = Busy::at_rate(4 * words * LANES as u32, lds.port_bytes_per_cycle.into());
+        let transfer = Busy::at_rate(4 * words * self.lanes, lds.port_bytes_per_cycle.into());
         let start = self.pipes.lds_ports[self.lds_port].serve(self.time, transfer);
         let start = start.max(self.pipes.banks.serve(self.time, Busy::cycles(cycles)));
         self.local = Some(Ticket {
@@ -131,28 +156,33 @@ impl<'a> Issue<'a> {
         });
     }
 
-    fn use_cache(&mut self, access: &Access, lanes: &Lanes) {
+    fn use_cache<const N: usize>(&mut self, access: &Access, lanes: &Lanes<N>) {
         let index = if self.class == Class::ScalarMemory { SCALAR } else { VECTOR };
-        let Pipes { ports, lines, .. } = self.pipes;
+        let Pipes { ports, sectors, .. } = self.pipes;
         let port = &mut ports[index];
-        coalesce::lines(lanes, access.bytes, port.line_shift, self.wave.stack, lines);
+        coalesce::blocks(lanes, access.bytes, port.sector_shift, self.wave.stack, sectors);
+        let in_line = port.line_shift - port.sector_shift;
+        let lines = || sectors.chunk_by(|a, b| a >> in_line == b >> in_line);
 
         // The pipe is limited by addresses, by data, and by looking up one line a cycle.
-        let least = if index == SCALAR { 1 } else { LANES as u64 / LANES_PER_CYCLE };
+        let per_cycle = self.gpu.l1.lanes_per_cycle.unwrap_or(LANES_PER_CYCLE);
+        let least = if index == SCALAR { 1 } else { self.lanes.div_ceil(per_cycle).into() };
         let data = (lanes.mask.count_ones() * u32::from(access.bytes)).div_ceil(port.bytes_per_cycle);
-        let cycles = least.max(data.into()).max(lines.len() as u64);
+        let cycles = u64::from(data).max(least).max(lines().count() as u64);
         let start = port.pipe.serve(self.time, Busy::cycles(cycles));
 
         let collisions =
             matches!(access.effect, Effect::Atomic(_)).then(|| coalesce::collisions(lanes, port.line_shift));
         let mut requests = self.cached.map_or(0, |ticket| ticket.requests);
-        for (order, &line) in lines.iter().enumerate() {
+        for (order, wanted) in lines().enumerate() {
             let kind = match (&collisions, access.effect) {
                 (Some(collisions), _) => Kind::Atomic(collisions.get(order).copied().unwrap_or(1)),
                 (None, Effect::Load { .. }) => Kind::Read,
                 (None, _) => Kind::Write,
             };
-            requests = requests.max(port.access(start + order as u64, line, kind, access.coherent));
+            let (line, mask) =
+                (wanted[0] >> in_line, wanted.iter().map(|it| 1 << (it & ((1 << in_line) - 1))).sum());
+            requests = requests.max(port.access(start + order as u64, (line, mask), kind, access.coherent));
         }
         self.cached = Some(Ticket {
             time: start + cycles - least + port.latency,
@@ -177,7 +207,7 @@ impl Observer for Issue<'_> {
             || !self.pipes.postponed.iter().any(|postponed| overlaps(postponed.write.range()))
     }
 
-    fn accessed(&mut self, access: &Access, lanes: &Lanes) {
+    fn accessed<const N: usize>(&mut self, access: &Access, lanes: &Lanes<N>) {
         if lanes.space != Space::Shared {
             return self.use_cache(access, lanes);
         }

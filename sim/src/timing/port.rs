@@ -18,14 +18,19 @@ const BACKLOG: usize = 128;
 pub(super) struct Port {
     /// A line's `arrival` is the count of requests up to and including its fill.
     tags: Cache,
+    /// Its lines and its ways.
+    shape: (u64, u32),
+    /// Lines whose `arrival` is no later than this are no longer valid.
+    invalidated: u64,
     pub line_shift: u32,
+    pub sector_shift: u32,
     pub latency: u64,
     pub bytes_per_cycle: u32,
     in_flight: u64,
     /// Where instructions look up their lines and move their data.
     pub pipe: Server,
     link: Server,
-    line_time: Busy,
+    sector_time: Busy,
     /// Requests that have not left yet.
     waiting: VecDeque<Request>,
     /// Requests that left in this window, for the shared levels to answer.
@@ -39,15 +44,19 @@ pub(super) struct Port {
 
 impl Port {
     pub fn new(cache: &UnitCache) -> Self {
+        let lines = u64::from((cache.size_kib << 10) / cache.line_bytes);
         Self {
-            tags: Cache::new(u64::from((cache.size_kib << 10) / cache.line_bytes), cache.ways),
+            tags: Cache::new(lines, cache.ways),
+            shape: (lines, cache.ways),
+            invalidated: 0,
+            sector_shift: cache.sector().trailing_zeros(),
             line_shift: cache.line_bytes.trailing_zeros(),
             latency: cache.latency.into(),
             bytes_per_cycle: cache.bytes_per_cycle,
             in_flight: cache.requests_in_flight.into(),
             pipe: Server::default(),
             link: Server::default(),
-            line_time: Busy::at_rate(cache.line_bytes, cache.bytes_per_cycle.into()),
+            sector_time: Busy::at_rate(cache.sector(), cache.bytes_per_cycle.into()),
             waiting: VecDeque::new(),
             sent: Vec::new(),
             answers: VecDeque::new(),
@@ -57,18 +66,30 @@ impl Port {
         }
     }
 
-    /// Accesses a line, and gives the count of requests that must be answered before it is done.
+    /// Makes it a cache of this size, as when LDS takes a part of its array.
+    pub fn resize(&mut self, size_kib: u32) {
+        let (lines, ways) = (u64::from(size_kib) << 10 >> self.line_shift, self.shape.1);
+        if std::mem::replace(&mut self.shape.0, lines) != lines {
+            self.tags = Cache::new(lines, ways);
+        }
+    }
+
+    /// Accesses some sectors of a line, and gives the count of requests that must be answered before it is done.
     /// Writes go through to L2 without allocating, and coherent reads and atomics go round the cache.
     #[inline]
-    pub fn access(&mut self, time: u64, line: u64, kind: Kind, coherent: bool) -> u64 {
+    pub fn access(&mut self, time: u64, (line, mut sectors): (u64, u8), kind: Kind, coherent: bool) -> u64 {
         match kind {
             Kind::Read if !coherent => {
                 let (line, _) = self.tags.touch(line);
-                self.counts.record(line.present() != 0);
-                if line.present() != 0 {
+                if line.arrival <= self.invalidated {
+                    line.empty();
+                }
+                sectors &= !line.present();
+                self.counts.record(sectors == 0);
+                if sectors == 0 {
                     return line.arrival;
                 }
-                line.fill(1, false);
+                line.fill(sectors, false);
                 line.arrival = self.requested + 1;
             }
             Kind::Read => self.counts.record(false),
@@ -78,7 +99,8 @@ impl Port {
         self.waiting.push_back(Request {
             time,
             address: line << self.line_shift,
-            bytes: 1 << self.line_shift,
+            sector_bytes: 1 << self.sector_shift,
+            sectors,
             kind,
         });
         self.requested += 1;
@@ -86,7 +108,7 @@ impl Port {
     }
 
     pub fn invalidate(&mut self) {
-        self.tags.clear();
+        self.invalidated = self.requested;
     }
 
     pub fn is_backed_up(&self) -> bool {
@@ -112,8 +134,9 @@ impl Port {
     /// Sends the requests that can leave before `end`.
     pub fn send(&mut self, end: u64) {
         while let Some(time) = self.next_departure().filter(|&time| time < end) {
-            self.link.serve(time, self.line_time);
-            self.sent.extend(self.waiting.pop_front().map(|request| Request { time, ..request }));
+            let Some(request) = self.waiting.pop_front() else { return };
+            self.link.serve(time, self.sector_time.times(request.sectors.count_ones()));
+            self.sent.push(Request { time, ..request });
         }
     }
 
@@ -154,14 +177,14 @@ mod tests {
     fn a_second_read_waits_for_the_first_fill() {
         let mut port = port();
         let counts = [(7, false), (7, false), (7, true)]
-            .map(|(line, coherent)| port.access(0, line, Kind::Read, coherent));
+            .map(|(line, coherent)| port.access(0, (line, 1), Kind::Read, coherent));
         assert_eq!((counts, port.counts.hits, port.done(1)), ([1, 1, 2], 1, None));
     }
 
     #[test]
     fn requests_in_flight_are_limited_and_answered_in_order() {
         let mut port = port();
-        (0..3).for_each(|line| _ = port.access(0, line, Kind::Read, false));
+        (0..3).for_each(|line| _ = port.access(0, (line, 1), Kind::Read, false));
         port.send(100);
         assert_eq!((port.sent.len(), port.next_departure()), (2, None));
         assert_eq!([port.answer(500), port.answer(200)], [500, 500]);

@@ -6,8 +6,10 @@ use wavesim_report::Stall;
 
 use super::Worker;
 use super::pipes::{Pipes, Ticket};
+use super::scoreboard::Scoreboard;
 use super::simd::{NEVER, Slot, Turn, Unit};
-use crate::exec::{Action, Step, Stop};
+use crate::exec::{Action, Step, Stop, Wave};
+use crate::launch::Plan;
 
 /// The most instructions that a wave's vector and local counters hold.
 const COUNTER_LIMITS: [usize; 2] = [63, 15];
@@ -31,21 +33,44 @@ pub(super) struct Resident {
     charged: u64,
     /// Its vector and its local memory instructions under way, oldest first.
     counters: [VecDeque<Ticket>; 2],
+    scoreboard: Scoreboard,
     /// While it waits for answers that are not timed yet: how long it waits in any case, and why.
     blocked: Option<(u64, Stall)>,
 }
 
 impl Resident {
     pub fn new(seat: Seat, stack: u64, start: u64) -> Self {
-        Self { seat, stack, was_refused: false, charged: start, counters: Default::default(), blocked: None }
+        Self {
+            seat,
+            stack,
+            was_refused: false,
+            charged: start,
+            counters: Default::default(),
+            scoreboard: Scoreboard::default(),
+            blocked: None,
+        }
     }
 
     pub fn is_blocked(&self) -> bool {
         self.blocked.is_some()
     }
 
+    /// Enters an instruction that issued at `time`, in a register window, as under way.
     #[inline]
-    pub fn count(&mut self, tickets: [Option<Ticket>; 2]) {
+    pub fn count(
+        &mut self,
+        plan: &Plan,
+        step: &Step,
+        (time, window): (u64, usize),
+        tickets: [Option<Ticket>; 2],
+    ) {
+        if let Some(usage) = plan.code.usage(step) {
+            let (gpu, class) = (plan.gpu, step.class);
+            let chain = (gpu.latency(class) * u64::from(usage.depth))
+                .max(gpu.cycles.of(class) * u64::from(usage.issues));
+            let memory = tickets.into_iter().flatten().reduce(Ticket::and);
+            self.scoreboard.expect(usage, window, memory.unwrap_or(Ticket::arithmetic(time + chain)));
+        }
         for (counter, ticket) in self.counters.iter_mut().zip(tickets) {
             if let Some(ticket) = ticket {
                 counter.push_back(ticket);
@@ -67,48 +92,72 @@ impl Resident {
         let (plan, cycles, unit) = (worker.plan, worker.profile.of(step.instruction), Unit::of(step.class));
         self.charge(cycles, unit.stall(), turn.time);
 
-        let slots = if let Action::Idle(extra) = step.action { 1 + u64::from(extra) } else { 1 };
+        let usage = plan.code.usage(step);
+        let slots = if let Action::Idle(extra) = step.action {
+            1 + u64::from(extra)
+        } else {
+            usage.map_or(1, |it| it.issues.into())
+        };
         let asleep = if let Stop::Sleep(cycles) = stop { cycles.into() } else { 0 };
         let issuing = slots * u64::from(plan.gpu.compute_unit.issue_interval) + asleep;
         self.charge(cycles, Stall::Issue, turn.time + issuing);
 
         let is_taken = unit == Unit::Branch && plan.code.steps[next].instruction != step.instruction + 1;
-        let busy =
-            if is_taken { plan.gpu.cycles.taken_branch.into() } else { plan.gpu.cycles.of(step.class) };
+        let busy = match (is_taken, usage) {
+            (true, _) => plan.gpu.cycles.taken_branch.into(),
+            // With no scoreboard, a wave waits for each of its instructions.
+            (false, None) => plan.gpu.cycles.of(step.class),
+            (false, Some(_)) => 0,
+        };
         self.charge(cycles, Stall::Dependency, turn.time + busy);
 
         self.was_refused = stop == Stop::Refused;
-        if matches!(stop, Stop::Refused | Stop::Print) {
+        if matches!(stop, Stop::Refused | Stop::Service) {
             self.charge(cycles, Stall::Memory, turn.end);
         }
     }
 
-    /// Works out when the step at `pc` can issue, as far as the wave's own memory instructions decide that.
+    /// Works out when its next step can issue, as far as its own earlier instructions decide that.
     #[inline]
-    pub fn schedule(&mut self, pc: usize, pipes: &Pipes, worker: &mut Worker) -> Slot {
-        let step = &worker.plan.code.steps[pc];
+    pub fn schedule(&mut self, wave: &Wave, pipes: &Pipes, worker: &mut Worker) -> Slot {
+        let (plan, step) = (worker.plan, &worker.plan.code.steps[wave.pc]);
         let limits = match (&step.action, Unit::of(step.class)) {
-            (&Action::Wait { vector, local }, _) => [vector.into(), local.into()],
-            (Action::Exit, _) => [0, 0],
-            (Action::Memory(_), _) | (_, Unit::Memory | Unit::Lds) => COUNTER_LIMITS.map(|limit| limit - 1),
-            _ => return Slot { ready: self.charged, class: step.class },
+            (&Action::Wait { vector, local }, _) => Some([vector.into(), local.into()]),
+            (Action::Exit, _) => Some([0, 0]),
+            (Action::Memory(_), _) | (_, Unit::Memory | Unit::Lds) => {
+                Some(COUNTER_LIMITS.map(|limit| limit - 1))
+            }
+            _ => None,
         };
-        let (mut until, mut reason) = self.blocked.take().unwrap_or((0, Stall::Memory));
+        let waits = plan.code.usage(step).map(|usage| self.scoreboard.ready(usage, wave.rows.window, pipes));
+        let counted = limits.map(|limits| self.drain(limits, pipes, plan.gpu.compute_unit.issue_interval));
+        for wait in [waits, counted].into_iter().flatten() {
+            let Some((until, reason)) = wait else {
+                self.blocked.get_or_insert((0, Stall::Memory));
+                return Slot { ready: NEVER, class: step.class };
+            };
+            if until > self.charged {
+                self.charge(worker.profile.of(step.instruction), reason, until);
+            }
+        }
+        self.blocked = None;
+        Slot { ready: self.charged, class: step.class }
+    }
+
+    /// When the counters are down to their limits, and for what they wait longest, if that is known yet.
+    #[inline]
+    fn drain(&mut self, limits: [usize; 2], pipes: &Pipes, interval: u32) -> Option<(u64, Stall)> {
+        let (until, reason) = self.blocked.get_or_insert((0, Stall::Memory));
         for (counter, limit) in self.counters.iter_mut().zip(limits) {
             while counter.len() > limit {
-                let Some(done) = pipes.done(counter[0]) else {
-                    self.blocked = Some((until, reason));
-                    return Slot { ready: NEVER, class: step.class };
-                };
-                if done > until {
-                    (until, reason) = (done, counter[0].reason);
+                let done = pipes.done(counter[0])?;
+                if done > *until {
+                    (*until, *reason) = (done, counter[0].reason);
                 }
                 counter.pop_front();
             }
         }
         // Latencies run up to the instruction that uses the value, so the wait takes the turn before.
-        let interval = worker.plan.gpu.compute_unit.issue_interval.into();
-        self.charge(worker.profile.of(step.instruction), reason, until.saturating_sub(interval));
-        Slot { ready: self.charged, class: step.class }
+        Some((until.saturating_sub(interval.into()), *reason))
     }
 }

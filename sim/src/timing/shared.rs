@@ -8,6 +8,7 @@ use wavesim_report::{CacheCounts, Timing};
 use super::cache::{Cache, spread};
 use super::server::{Busy, Server};
 use crate::Gpu;
+use crate::exec::lanes_of;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Kind {
@@ -17,13 +18,26 @@ pub(super) enum Kind {
     Atomic(u8),
 }
 
-/// A request for one line of a compute unit's cache.
+/// A request for some sectors of one line of a compute unit's cache.
 #[derive(Clone, Copy)]
 pub(super) struct Request {
     pub time: u64,
     pub address: u64,
-    pub bytes: u16,
+    pub sector_bytes: u16,
+    pub sectors: u8,
     pub kind: Kind,
+}
+
+/// A request at the L2 of one chiplet, in L2's own lines and sectors.
+#[derive(Clone, Copy)]
+struct Visit {
+    chiplet: usize,
+    /// That of a hit there.
+    latency: u32,
+    time: u64,
+    number: u64,
+    sectors: u8,
+    kind: Kind,
 }
 
 /// A level's queues, and what a sector costs at one of them.
@@ -101,46 +115,69 @@ impl Shared {
 
     /// Gives the cycle at which the answer reaches compute unit `unit`.
     pub fn serve(&mut self, unit: usize, request: &Request) -> u64 {
-        let (gpu, time) = (&self.gpu, request.time);
-        let l2 = &gpu.l2;
+        let (l2, Request { time, kind, .. }) = (&self.gpu.l2, *request);
         let number = request.address >> l2.line_bytes.trailing_zeros();
         let sector =
             |address: u64| (address as u32 & (l2.line_bytes - 1)) >> l2.sector_bytes.trailing_zeros();
-        let sectors =
-            (2 << sector(request.address + u64::from(request.bytes) - 1)) - (1u8 << sector(request.address));
-
-        // Chiplets' caches are not coherent with each other, so an atomic goes to its address's home.
-        let home = match (request.kind, gpu.chiplets) {
-            (_, 1) => 0,
-            (Kind::Atomic(_), chiplets) => spread(number, chiplets),
-            (_, chiplets) => unit % chiplets as usize,
+        let sectors = lanes_of(request.sectors.into()).fold(0, |sectors, index| {
+            let first = request.address + u64::from(request.sector_bytes) * index as u64;
+            sectors | ((2 << sector(first + u64::from(request.sector_bytes) - 1)) - (1u8 << sector(first)))
+        });
+        let (near, latency) = (unit % self.chiplets.len(), l2.latency);
+        let visit = Visit { chiplet: near, latency, time, number, sectors, kind };
+        let (hits, done) = match (l2.far_latency, kind) {
+            _ if self.chiplets.len() == 1 => self.visit(visit, None),
+            // Chiplets' caches are not coherent with each other, so an atomic goes to its address's home.
+            (None, Kind::Atomic(_)) => {
+                self.visit(Visit { chiplet: spread(number, self.gpu.chiplets), ..visit }, None)
+            }
+            (None, _) => self.visit(visit, None),
+            // In the parts of one cache, a line is written at its home, and reads leave copies near the reader.
+            (Some(latency), _) => {
+                let home = Visit { chiplet: spread(number, self.gpu.chiplets), latency, ..visit };
+                match (home.chiplet == near, kind) {
+                    (true, _) => self.visit(visit, None),
+                    (false, Kind::Read) => self.visit(visit, Some(home)),
+                    (false, _) => self.visit(home, None),
+                }
+            }
         };
-        let (cache, slices) = &mut self.chiplets[home];
-        let start = match request.kind {
+        self.counts.record(hits);
+        done
+    }
+
+    /// What misses is fetched from `home`, or else from beyond L2. Says whether L2 had it all, and when it is done.
+    fn visit(&mut self, visit: Visit, home: Option<Visit>) -> (bool, u64) {
+        let (gpu, Visit { chiplet, time, number, sectors, kind, .. }) = (&self.gpu, visit);
+        let ((cache, slices), latency) = (&mut self.chiplets[chiplet], u64::from(visit.latency));
+        let start = match kind {
             Kind::Atomic(lanes) => {
-                let cycles = u64::from(lanes) * u64::from(l2.atomic_cycles);
+                let cycles = u64::from(lanes) * u64::from(gpu.l2.atomic_cycles);
                 slices.serve(block(gpu, number), time, Busy::cycles(cycles)) + cycles
             }
             kind => slices.transfer(block(gpu, number), time, sectors, kind == Kind::Write),
         };
-        let mut done = start + u64::from(l2.latency);
-
         let (line, evicted) = cache.touch(number);
-        let missing = sectors & !line.present();
-        self.counts.record(missing == 0);
-        line.fill(sectors, request.kind != Kind::Read);
+        let (missing, mut done) = (sectors & !line.present(), start + latency);
+        line.fill(sectors, kind != Kind::Read);
         if let Some(victim) = evicted.filter(|victim| victim.dirty() != 0) {
-            done = done
-                .max(self.outer.write(gpu, time, victim.number(), victim.dirty()) + u64::from(l2.latency));
+            done = done.max(self.outer.write(gpu, time, victim.number(), victim.dirty()) + latency);
         }
-        // A write brings its own bytes, so it neither fetches nor waits for a fetch.
-        if request.kind != Kind::Write {
-            if missing != 0 {
+        match (kind, missing, home) {
+            // A write brings its own bytes, so it neither fetches nor waits for a fetch.
+            (Kind::Write, ..) => (missing == 0, done),
+            (_, 0, _) => (true, done.max(line.arrival)),
+            (_, _, None) => {
                 line.arrival = line.arrival.max(self.outer.read(gpu, time, number, missing));
+                (false, done.max(line.arrival))
             }
-            done = done.max(line.arrival);
+            (_, _, Some(home)) => {
+                let (hits, fetched) = self.visit(Visit { sectors: missing, ..home }, None);
+                let (line, _) = self.chiplets[chiplet].0.touch(number);
+                line.arrival = line.arrival.max(fetched);
+                (hits, done.max(line.arrival))
+            }
         }
-        done
     }
 
     /// Moves the traffic counted since the last call into `timing`.
@@ -215,7 +252,7 @@ mod tests {
     use super::*;
 
     fn request(time: u64, address: u64, kind: Kind) -> Request {
-        Request { time, address, bytes: 128, kind }
+        Request { time, address, sector_bytes: 128, sectors: 1, kind }
     }
 
     #[test]

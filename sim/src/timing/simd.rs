@@ -17,12 +17,15 @@ pub(super) enum Unit {
     Branch,
     Scalar,
     Vector,
+    Integer,
+    Double,
+    Special,
     Lds,
     Memory,
 }
 
 impl Unit {
-    pub const COUNT: usize = 6;
+    pub const COUNT: usize = 9;
 
     #[inline]
     pub fn of(class: Class) -> Self {
@@ -33,6 +36,18 @@ impl Unit {
             Class::Lds => Self::Lds,
             Class::VectorMemory | Class::GenericMemory => Self::Memory,
             _ => Self::Vector,
+        }
+    }
+
+    /// The same on a SIMD whose kinds of arithmetic may each have a unit of their own.
+    #[inline]
+    pub fn on(gpu: &Gpu, class: Class) -> Self {
+        match class {
+            _ if !gpu.compute_unit.separate_pipes => Self::of(class),
+            Class::Integer => Self::Integer,
+            Class::Double => Self::Double,
+            Class::Convert | Class::Transcendental | Class::DoubleTranscendental => Self::Special,
+            _ => Self::of(class),
         }
     }
 
@@ -52,12 +67,26 @@ impl Cycles {
     pub(super) fn of(&self, class: Class) -> u64 {
         u64::from(match class {
             Class::Vector => self.vector,
+            Class::Integer => self.integer.unwrap_or(self.vector),
             Class::IntegerMultiply => self.integer_multiply,
             Class::Double => self.double,
             Class::Convert => self.convert,
             Class::Transcendental => self.transcendental,
             Class::DoubleTranscendental => self.double_transcendental,
             _ => 0,
+        })
+    }
+}
+
+impl Gpu {
+    /// From the issue of an arithmetic instruction until its result can be used.
+    #[inline]
+    pub(super) fn latency(&self, class: Class) -> u64 {
+        let Some(latencies) = &self.latencies else { return self.cycles.of(class) };
+        u64::from(match class {
+            Class::Double => latencies.double,
+            Class::Convert | Class::Transcendental | Class::DoubleTranscendental => latencies.transcendental,
+            _ => latencies.vector,
         })
     }
 }
@@ -87,6 +116,8 @@ pub(super) struct Simd {
     pub residents: Vec<Resident>,
     /// When each [`Unit`] can take another of this SIMD's instructions.
     pub free: [u64; Unit::COUNT],
+    /// When it can issue again at all, if it issues only so many in a turn.
+    pub issue_free: u64,
     /// Its next turn in which a wave may issue.
     pub wake: u64,
     pub lds_port: usize,
@@ -101,6 +132,7 @@ impl Simd {
             slots: Vec::new(),
             residents: Vec::new(),
             free: [0; Unit::COUNT],
+            issue_free: 0,
             wake: NEVER,
             lds_port: (index * gpu.lds.ports / gpu.compute_unit.simds) as usize,
             phase: index.into(),

@@ -2,7 +2,6 @@
 
 use std::collections::VecDeque;
 
-use wavesim_isa::program::LANES;
 use wavesim_report::{Finding, Stall};
 
 use super::Worker;
@@ -25,8 +24,8 @@ pub(super) struct ComputeUnit {
     pub arriving: VecDeque<(u64, u64)>,
     /// The teams that ended in this window: when, and their place.
     pub ended: Vec<(u64, usize)>,
-    /// The waves that stopped in this window to print, and when.
-    pub printing: Vec<(u64, Seat)>,
+    /// The waves that stopped in this window to ask the driver for something, and when.
+    pub asking: Vec<(u64, Seat)>,
     /// The first fault, and when it happened.
     pub fault: Option<(u64, Box<Finding>)>,
     /// When a wave that waits for the answers just given may be able to go on.
@@ -42,7 +41,7 @@ impl ComputeUnit {
             teams: Vec::new(),
             arriving: VecDeque::new(),
             ended: Vec::new(),
-            printing: Vec::new(),
+            asking: Vec::new(),
             fault: None,
             answered: NEVER,
         }
@@ -87,13 +86,13 @@ impl ComputeUnit {
         let slot = self.index as u32 * plan.teams_per_cu + place as u32;
         let team = Team::new(plan, index, slot);
 
-        let wave_bytes = u64::from(plan.stack_bytes) * LANES as u64;
-        let first_wave = u64::from(slot) * u64::from(plan.threads_per_team.div_ceil(LANES as u32));
+        let wave_bytes = u64::from(plan.stack_bytes) * u64::from(plan.lanes);
+        let first_wave = u64::from(slot) * u64::from(plan.threads_per_team.div_ceil(plan.lanes));
         for (number, wave) in team.waves.iter().enumerate() {
             let Some(simd) = self.simds.iter_mut().min_by_key(|simd| simd.slots.len()) else { continue };
             let stack = STACKS + (first_wave + number as u64) * wave_bytes;
             let mut resident = Resident::new(Seat { place, number }, stack, simd.turn(time));
-            simd.slots.push(resident.schedule(wave.pc, &self.pipes, worker));
+            simd.slots.push(resident.schedule(wave, &self.pipes, worker));
             simd.residents.push(resident);
             simd.wake_for(time);
         }
@@ -107,7 +106,7 @@ impl ComputeUnit {
             for (slot, resident) in simd.slots.iter_mut().zip(&mut simd.residents) {
                 let Seat { place, number } = resident.seat;
                 if let (true, Some(team)) = (slot.ready == NEVER && is_freed(resident), &self.teams[place]) {
-                    *slot = resident.schedule(team.waves[number].pc, &self.pipes, worker);
+                    *slot = resident.schedule(&team.waves[number], &self.pipes, worker);
                     slot.ready = slot.ready.max(time);
                     first = first.min(slot.ready);
                 }
@@ -116,47 +115,58 @@ impl ComputeUnit {
         }
     }
 
-    /// Lets each wave of a SIMD that is ready, oldest first, issue one instruction if its unit is free.
+    /// Lets the waves of a SIMD that are ready, oldest first, each issue an instruction if its unit is free.
     fn take_turn(&mut self, worker: &mut Worker, turn: Turn) -> Outcome<()> {
-        let (mut position, mut first) = (0, NEVER);
+        let (gpu, mut position, mut first) = (worker.plan.gpu, 0, NEVER);
+        let mut left = gpu.compute_unit.issue_width.unwrap_or(u32::MAX);
         self.simds[turn.simd].wake = NEVER;
         while let Some(&slot) = self.simds[turn.simd].slots.get(position) {
-            if slot.ready <= turn.time {
+            if slot.ready <= turn.time && left > 0 {
                 let simd = &mut self.simds[turn.simd];
-                let free = simd.free[Unit::of(slot.class) as usize].max(self.pipes.room(slot.class, turn));
+                let free =
+                    simd.free[Unit::on(gpu, slot.class) as usize].max(self.pipes.room(slot.class, turn));
                 if free > turn.time {
                     simd.slots[position].ready = free;
-                } else if self.issue(worker, turn, position)? == Stop::Exit {
-                    continue;
+                } else {
+                    left -= 1;
+                    if self.issue(worker, turn, position)? == Stop::Exit {
+                        continue;
+                    }
                 }
             }
             first = first.min(self.simds[turn.simd].slots[position].ready);
             position += 1;
         }
-        self.simds[turn.simd].wake_for(first.max(turn.time + 1));
+        let simd = &mut self.simds[turn.simd];
+        simd.wake = simd.turn(first.min(simd.wake).max(turn.time + 1).max(simd.issue_free));
         Ok(())
     }
 
     /// Executes a wave's next instruction, and accounts for it.
     #[inline]
     fn issue(&mut self, worker: &mut Worker, turn: Turn, position: usize) -> Outcome<Stop> {
-        let (plan, Simd { slots, residents, free, .. }) = (worker.plan, &mut self.simds[turn.simd]);
+        let (plan, Simd { slots, residents, free, issue_free, .. }) =
+            (worker.plan, &mut self.simds[turn.simd]);
         let resident = &mut residents[position];
         let Seat { place, number } = resident.seat;
         let Some(team) = &mut self.teams[place] else { unreachable!("a wave outlived its team") };
         let wave = &mut team.waves[number];
-        let step = &plan.code.steps[wave.pc];
+        let (step, window) = (&plan.code.steps[wave.pc], wave.rows.window);
 
-        let mut issue = Issue::new(plan.gpu, &mut self.pipes, turn, step.class, resident);
+        let mut issue = Issue::new(plan, &mut self.pipes, turn, step.class, resident);
         let outcome = worker.core.run(wave, &mut team.lds, &mut issue, 1);
         let stop = outcome.map_err(|fault| check::explain(plan, team.index, number, wave, fault))?;
         if stop != Stop::Refused {
-            resident.count(issue.tickets());
+            let tickets = issue.tickets();
+            resident.count(plan, step, (turn.time, window), tickets);
         }
         resident.account(worker, step, wave.pc, stop, turn);
-        if Unit::of(step.class) != Unit::Sequencer {
-            free[Unit::of(step.class) as usize] = turn.time + plan.gpu.cycles.of(step.class).max(1);
+        let (unit, issues) =
+            (Unit::on(plan.gpu, step.class), plan.code.usage(step).map_or(1, |it| it.issues.into()));
+        if unit != Unit::Sequencer {
+            free[unit as usize] = turn.time + plan.gpu.cycles.of(step.class).max(1) * issues;
         }
+        *issue_free = turn.time + issues;
 
         let next_turn = turn.time + u64::from(plan.gpu.compute_unit.issue_interval);
         match stop {
@@ -169,25 +179,29 @@ impl ComputeUnit {
             }
             Stop::Barrier => slots[position].ready = NEVER,
             _ => {
-                self.printing.extend((stop == Stop::Print).then_some((turn.time, resident.seat)));
-                slots[position] = resident.schedule(wave.pc, &self.pipes, worker);
+                self.asking.extend((stop == Stop::Service).then_some((turn.time, resident.seat)));
+                slots[position] = resident.schedule(wave, &self.pipes, worker);
                 return Ok(stop);
             }
         }
-        self.open_barrier(worker, place, next_turn);
-        Ok(stop)
+        self.settle(worker, Seat { place, number }, next_turn).map(|()| stop)
     }
 
-    fn open_barrier(&mut self, worker: &mut Worker, place: usize, time: u64) {
-        let Some(team) = &mut self.teams[place] else { return };
-        if team.open_barrier() {
-            let residents = self.simds.iter_mut().flat_map(|simd| &mut simd.residents);
-            for resident in residents.filter(|resident| resident.seat.place == place) {
-                let barrier = &worker.plan.code.steps[team.waves[resident.seat.number].pc - 1];
-                resident.charge(worker.profile.of(barrier.instruction), Stall::Barrier, time);
-            }
-            self.reschedule(worker, time, |resident| resident.seat.place == place);
+    /// Lets those waves go on at `time` that one's arrival at a barrier, or its exit, frees.
+    fn settle(&mut self, worker: &mut Worker, Seat { place, number }: Seat, time: u64) -> Outcome<()> {
+        let Some(team) = &mut self.teams[place] else { return Ok(()) };
+        let released = team.settle(number);
+        if released == 0 {
+            return check::can_go_on(worker.plan, team);
         }
+        let is_freed =
+            |resident: &Resident| resident.seat.place == place && released >> resident.seat.number & 1 != 0;
+        for resident in self.simds.iter_mut().flat_map(|simd| &mut simd.residents).filter(|it| is_freed(it)) {
+            let barrier = &worker.plan.code.steps[team.waves[resident.seat.number].pc - 1];
+            resident.charge(worker.profile.of(barrier.instruction), Stall::Barrier, time);
+        }
+        self.reschedule(worker, time, is_freed);
+        Ok(())
     }
 
     /// Applies one of this window's writes.
@@ -197,19 +211,17 @@ impl ComputeUnit {
         let Some(team) = &mut self.teams[place] else { unreachable!("a write outlived its team") };
         let wave = &mut team.waves[number];
         postponed.write.apply(wave, &mut worker.core.view).map_err(|access| {
-            wave.pc = postponed.write.pc;
+            postponed.write.rewind(wave);
             check::explain(worker.plan, team.index, number, wave, access.into())
         })
     }
 
-    /// Prints for one of the waves that stopped to in this window.
-    pub fn print(&mut self, worker: &mut Worker, index: usize) -> Outcome<()> {
-        let (_, Seat { place, number }) = self.printing[index];
+    /// Serves one of the waves that asked the driver for something in this window.
+    pub fn serve(&mut self, worker: &mut Worker, index: usize) -> Outcome<()> {
+        let (_, Seat { place, number }) = self.asking[index];
         let Some(team) = &mut self.teams[place] else { unreachable!("a wave outlived its team") };
         let wave = &mut team.waves[number];
-        let text = exec::print(&mut worker.core, wave, &team.lds);
-        let explain = |fault| check::explain(worker.plan, team.index, number, wave, fault);
-        (worker.plan.console)(&text.map_err(|access| explain(access.into()))?);
-        Ok(())
+        let served = exec::serve(worker.plan, &mut worker.core, wave, &team.lds);
+        served.map_err(|fault| check::explain(worker.plan, team.index, number, wave, fault))
     }
 }

@@ -6,13 +6,13 @@ use wavesim_isa::program::{
     Access, Address, Buffer, LANES, Limit, Operand, PRIVATE_APERTURE, SHARED_APERTURE, Space,
 };
 
-use crate::exec::{Row, Wave, lanes_of, mask_of};
+use crate::exec::{Row, Wave, lanes_of};
 
 /// Lanes whose addresses share their high word, and so their space.
 #[derive(Clone)]
-pub(crate) struct Lanes {
+pub(crate) struct Lanes<const N: usize = LANES> {
     /// The low words. Lanes outside the mask repeat one inside it.
-    pub low: Row,
+    pub low: Row<N>,
     /// Never generic.
     pub space: Space,
     /// What the low words are added to.
@@ -24,7 +24,7 @@ pub(crate) struct Lanes {
     pub is_dense: bool,
 }
 
-impl Lanes {
+impl<const N: usize> Lanes<N> {
     #[inline(always)]
     pub fn address(&self, lane: usize) -> u64 {
         self.base + u64::from(self.low.0[lane])
@@ -44,33 +44,35 @@ impl Lanes {
 
     /// One of the lanes by itself.
     pub fn only(&self, lane: usize) -> Self {
-        Self::single(self.space, self.address(lane), lane)
+        Self::uniform(self.space, self.address(lane), 1 << lane)
     }
 
+    /// The same lanes in rows of another width, which must hold them all.
     #[inline(always)]
-    pub fn single(space: Space, address: u64, lane: usize) -> Self {
+    pub fn resized<const M: usize>(&self) -> Lanes<M> {
+        let Self { space, base, mask, least, greatest, is_dense, .. } = *self;
+        let mut low = Row([least; M]);
+        low.0[..M.min(N)].copy_from_slice(&self.low.0[..M.min(N)]);
+        Lanes { low, space, base, mask, least, greatest, is_dense }
+    }
+
+    /// Lanes that share one address.
+    #[inline(always)]
+    pub fn uniform(space: Space, address: u64, mask: u64) -> Self {
         let (base, low) = (address & !0xffff_ffff, address as u32);
-        Self {
-            low: Row([low; LANES]),
-            space,
-            base,
-            mask: 1 << lane,
-            least: low,
-            greatest: low,
-            is_dense: false,
-        }
+        Self { low: Row([low; N]), space, base, mask, least: low, greatest: low, is_dense: false }
     }
 }
 
 /// The addresses of an access, for the lanes that have not been taken yet.
-pub(super) struct Addresses {
-    low: Row,
-    high: Row,
+pub(super) struct Addresses<const N: usize> {
+    low: Row<N>,
+    high: Row<N>,
     space: Space,
     pub mask: u64,
 }
 
-impl Addresses {
+impl<const N: usize> Addresses<N> {
     /// Leaves out of the mask the lanes that fall outside a buffer.
     #[inline(always)]
     pub fn new(access: &Access, wave: &Wave, mask: u64) -> Self {
@@ -83,7 +85,7 @@ impl Addresses {
                     addresses.add(&wave.row(index), 0, is_wide);
                 }
                 if offset != 0 {
-                    addresses.add(&Row([offset as u32; LANES]), (offset >> 31) as u32, is_wide);
+                    addresses.add(&Row([offset as u32; N]), (offset >> 31) as u32, is_wide);
                 }
                 addresses
             }
@@ -93,13 +95,9 @@ impl Addresses {
                 let mut addresses =
                     Self { low: wave.row(offset), high: Row::ZERO, space: Space::Private, mask };
                 if buffer.is_stack() {
-                    addresses.add(
-                        &Row([immediate.wrapping_add(base as u32 / LANES as u32); LANES]),
-                        0,
-                        false,
-                    );
+                    addresses.add(&Row([immediate.wrapping_add(base as u32 / LANES as u32); N]), 0, false);
                 } else {
-                    addresses.add(&Row([immediate; LANES]), 0, false);
+                    addresses.add(&Row([immediate; N]), 0, false);
                     addresses.place_in(&buffer, base, &wave.row(index), access.bytes, limit);
                 }
                 addresses
@@ -108,8 +106,8 @@ impl Addresses {
     }
 
     #[inline(always)]
-    fn add(&mut self, low: &Row, high: u32, is_wide: bool) {
-        for lane in 0..LANES {
+    fn add(&mut self, low: &Row<N>, high: u32, is_wide: bool) {
+        for lane in 0..N {
             let sum = self.low.0[lane].wrapping_add(low.0[lane]);
             let above = high.wrapping_add(u32::from(sum < low.0[lane]));
             self.high.0[lane] = self.high.0[lane].wrapping_add(if is_wide { above } else { 0 });
@@ -119,7 +117,7 @@ impl Addresses {
 
     /// Turns offsets in a buffer into global addresses.
     #[cold]
-    fn place_in(&mut self, buffer: &Buffer, base: u64, index: &Row, bytes: u8, limit: Limit) {
+    fn place_in(&mut self, buffer: &Buffer, base: u64, index: &Row<N>, bytes: u8, limit: Limit) {
         self.space = Space::Global;
         for lane in lanes_of(self.mask) {
             let index = index.0[lane].wrapping_add(if buffer.adds_lane { lane as u32 } else { 0 });
@@ -134,25 +132,21 @@ impl Addresses {
 
     /// Takes the first lane that is left, and all that belong with it.
     #[inline(always)]
-    pub fn take_group(&mut self, bytes: u8) -> Option<Lanes> {
+    pub fn take_group(&mut self, bytes: u8) -> Option<Lanes<N>> {
         let first = lanes_of(self.mask).next()?;
         let (start, high) = (self.low.0[first], self.high.0[first]);
-        let mut is_alike = [0; LANES];
-        for (flag, &word) in is_alike.iter_mut().zip(&self.high.0) {
-            *flag = u8::from(word == high).wrapping_neg();
-        }
-        let (mut low, mask) = (self.low, self.mask & mask_of(&is_alike));
-        if mask != u64::MAX {
-            low.merge(&Row([start; LANES]), !mask);
+        let (mut low, mask) = (self.low, self.mask & self.high.mask_where(|word| word == high));
+        if mask != Row::<N>::ALL {
+            low.merge(&Row([start; N]), !mask & Row::<N>::ALL);
         }
         self.mask &= !mask;
 
         let expected = |lane: usize| start.wrapping_add(lane as u32 * u32::from(bytes));
-        let is_dense = mask == u64::MAX
-            && expected(LANES - 1) > start
-            && (0..LANES).fold(0, |odd, lane| odd | low.0[lane] ^ expected(lane)) == 0;
+        let is_dense = mask == Row::<N>::ALL
+            && expected(N - 1) > start
+            && (0..N).fold(0, |odd, lane| odd | low.0[lane] ^ expected(lane)) == 0;
         let (least, greatest) = match is_dense {
-            true => (start, expected(LANES - 1)),
+            true => (start, expected(N - 1)),
             false => {
                 low.0.iter().fold((u32::MAX, 0), |(least, most), &word| (least.min(word), most.max(word)))
             }
@@ -160,6 +154,23 @@ impl Addresses {
         let (space, base) = resolve(self.space, u64::from(high) << 32);
         Some(Lanes { low, space, base, mask, least, greatest, is_dense })
     }
+}
+
+/// The lanes of an access whose operands show that they share one address.
+#[inline(always)]
+pub(super) fn shared_by_all<const N: usize>(access: &Access, wave: &Wave, mask: u64) -> Option<Lanes<N>> {
+    let Address::Sum {
+        base: base @ (Operand::Scalar(_) | Operand::Constant(_)),
+        index: Operand::Constant(index),
+        offset,
+    } = access.address
+    else {
+        return None;
+    };
+    let sum = wave.lane_pair(base, 0).wrapping_add(index & 0xffff_ffff).wrapping_add_signed(offset.into());
+    let is_wide = matches!(access.space, Space::Global | Space::Generic);
+    let (space, address) = resolve(access.space, if is_wide { sum } else { sum & 0xffff_ffff });
+    (mask != 0).then(|| Lanes::uniform(space, address, mask))
 }
 
 /// The space that an address falls in, and the address within that space.

@@ -1,7 +1,7 @@
 //! Atomic updates.
 
 use half::{bf16, f16};
-use wavesim_isa::program::{Atomic, AtomicOp, FloatMode, FloatType, LANES, ModeOverride, Space};
+use wavesim_isa::program::{Atomic, AtomicOp, FloatMode, FloatType, ModeOverride, Space};
 
 use super::Lanes;
 use crate::exec::alu::{maximum, minimum};
@@ -11,15 +11,15 @@ use crate::memory::Span;
 const KEEPS_DENORMALS: FloatMode = FloatMode(0xf0);
 
 /// Says whether memory changed. `data` holds the two operands, one after the other.
-pub(super) fn execute(
+pub(super) fn execute<const N: usize>(
     atomic: &Atomic,
     span: &Span,
-    lanes: &Lanes,
+    lanes: &Lanes<N>,
     bytes: u8,
     data: &[Row],
     wave: &mut Wave,
 ) -> bool {
-    let (words, mut olds, mut changed) = (bytes / 4, [0; LANES], false);
+    let (words, mut olds, mut changed) = (bytes.div_ceil(4), [0; N], false);
     let mode = if lanes.space == Space::Shared { wave.mode() } else { KEEPS_DENORMALS };
     let (a, b) = data.split_at(words.into());
     let operand =
@@ -29,7 +29,7 @@ pub(super) fn execute(
             lanes_of(mask).fold(old, |old, lane| {
                 olds[lane] = old;
                 let new = combine(atomic.op, words == 2, mode, old, operand(a, lane), operand(b, lane));
-                if words == 2 { new } else { new & 0xffff_ffff }
+                new & u64::MAX >> (64 - 8 * bytes)
             })
         });
     };
@@ -44,12 +44,20 @@ pub(super) fn execute(
             wave.write(to.word(word), &Row(olds.map(|old| (old >> (32 * word)) as u32)), lanes.mask);
         }
     }
+    wave.looks = wave.looks.wrapping_add(atomic.to.is_some().into());
     changed
 }
 
-/// The new value. Four-byte values come with a zero high word, and that word of the result is ignored.
+/// The new value. Narrow values come with a zero high word, and what the result has beyond them is ignored.
 #[inline(always)]
-fn combine(op: AtomicOp, is_wide: bool, mode: FloatMode, old: u64, a: u64, b: u64) -> u64 {
+pub(in crate::exec) fn combine(
+    op: AtomicOp,
+    is_wide: bool,
+    mode: FloatMode,
+    old: u64,
+    a: u64,
+    b: u64,
+) -> u64 {
     let signed = |value: &u64| if is_wide { *value as i64 } else { i64::from(*value as i32) };
     let format = if is_wide { FloatType::F64 } else { FloatType::F32 };
     let halves = |add: &dyn Fn(u16, u16) -> u16| {
@@ -107,6 +115,7 @@ fn single(bits: u64) -> f32 {
 fn flushed(bits: u64, format: FloatType, flushes: bool) -> u64 {
     let (exponent, sign) = match format {
         FloatType::F16 => (0x1f << 10, 1 << 15),
+        FloatType::Bf16 => (0xff << 7, 1 << 15),
         FloatType::F32 => (0xff << 23, 1 << 31),
         FloatType::F64 => (0x7ff << 52, 1 << 63),
     };

@@ -6,16 +6,19 @@ mod private;
 mod transfer;
 
 pub(crate) use address::Lanes;
-use address::{Addresses, resolve};
-use wavesim_isa::program::{Access, Address, Effect, Operand, Part, Space};
+use address::{Addresses, resolve, shared_by_all};
+pub(super) use atomic::combine;
+use wavesim_isa::program::{Access, Address, Effect, LANES, MASK, Operand, Part, Space};
 
-use super::{BadAccess, Observer, Row, Wave, lanes_of};
+use super::{BadAccess, Observer, PART, Row, Status, Wave, lanes_of};
 use crate::memory::{Span, View};
 
 /// A store or an atomic on global memory that has not taken effect yet.
 pub(crate) struct Write {
     /// The step that made it.
-    pub pc: usize,
+    pc: usize,
+    /// The window that its result goes to.
+    window: usize,
     access: Access,
     lanes: Lanes,
     data: Vec<Row>,
@@ -26,14 +29,24 @@ impl Write {
         self.lanes.range(self.access.bytes)
     }
 
+    /// Puts the wave back where it was when it made this, for a finding.
+    pub fn rewind(&self, wave: &mut Wave) {
+        (wave.pc, wave.status, wave.rows.window) = (self.pc, Status::Running, self.window);
+        wave.set_pair(MASK, self.lanes.mask);
+    }
+
     /// Carries it out for the wave that made it.
     pub fn apply(&self, wave: &mut Wave, view: &mut View) -> Result<(), BadAccess> {
-        apply(self, wave, view)
+        let current = std::mem::replace(&mut wave.rows.window, self.window);
+        let outcome = apply(self, wave, view);
+        wave.rows.window = current;
+        outcome
     }
 
     /// Gives the wave the results that it would get, without writing. Says whether memory would change.
     pub fn rehearse(&self, wave: &mut Wave, view: &mut View) -> Result<bool, BadAccess> {
         let (access, mut changes) = (&self.access, false);
+        let current = std::mem::replace(&mut wave.rows.window, self.window);
         for lanes in lanes_of(self.lanes.mask).map(|lane| self.lanes.only(lane)) {
             let mut before = vec![0; access.bytes.into()];
             in_global(access, &lanes, view, |span, _| span.read_bytes(0, &mut before))?;
@@ -41,6 +54,7 @@ impl Write {
             write(access, &Span::exclusive(&mut after), &lanes, &self.data, wave);
             changes |= after != before;
         }
+        wave.rows.window = current;
         Ok(changes)
     }
 }
@@ -48,11 +62,15 @@ impl Write {
 vectorised! {
     fn apply(postponed: &Write, wave: &mut Wave, view: &mut View) -> Result<(), BadAccess> {
         let Write { access, lanes, data, .. } = postponed;
+        if usize::from(wave.lanes) == PART {
+            let lanes = &lanes.resized::<PART>();
+            return in_global(access, lanes, view, #[inline(always)] |span, lanes| write(access, span, lanes, data, wave));
+        }
         in_global(access, lanes, view, #[inline(always)] |span, lanes| write(access, span, lanes, data, wave))
     }
 }
 
-fn bad(access: &Access, lanes: &Lanes, lane: usize, is_misaligned: bool) -> BadAccess {
+fn bad<const N: usize>(access: &Access, lanes: &Lanes<N>, lane: usize, is_misaligned: bool) -> BadAccess {
     let writes = !matches!(access.effect, Effect::Load { .. });
     BadAccess {
         lane,
@@ -66,14 +84,28 @@ fn bad(access: &Access, lanes: &Lanes, lane: usize, is_misaligned: bool) -> BadA
 
 /// The error for the first lane that reaches past `limit` bytes.
 #[cold]
-fn beyond(access: &Access, lanes: &Lanes, limit: u64) -> BadAccess {
+fn beyond<const N: usize>(access: &Access, lanes: &Lanes<N>, limit: u64) -> BadAccess {
     let lane = lanes_of(lanes.mask).find(|&lane| lanes.address(lane) + u64::from(access.bytes) > limit);
     bad(access, lanes, lane.unwrap_or(0), false)
 }
 
+/// Says whether the access ran: it does not if the observer refuses it.
+#[inline(always)]
+pub(super) fn execute<O: Observer>(
+    access: &Access,
+    wave: &mut Wave,
+    lds: &mut [u8],
+    view: &mut View,
+    observer: &mut O,
+) -> Result<bool, BadAccess> {
+    match usize::from(wave.lanes) {
+        PART => execute_lanes::<O, PART>(access, wave, lds, view, observer),
+        _ => execute_lanes::<O, LANES>(access, wave, lds, view, observer),
+    }
+}
+
 vectorised! {
-    /// Says whether the access ran: it does not if the observer refuses it.
-    pub(super) fn execute<O: Observer>(
+    fn execute_lanes<O: Observer, const N: usize>(
         access: &Access,
         wave: &mut Wave,
         lds: &mut [u8],
@@ -84,9 +116,16 @@ vectorised! {
             return load_scalars(access, to, wave, view, observer);
         }
         let mask = wave.lane_pair(access.mask, 0);
-        let mut addresses = Addresses::new(access, wave, mask);
-        let (outside, mut is_first) = (mask & !addresses.mask, true);
         let must_ask = O::POSTPONES && matches!(access.effect, Effect::Load { .. });
+        if let Some(lanes) = shared_by_all::<N>(access, wave, mask) {
+            if must_ask && lanes.space == Space::Global && !observer.admits(lanes.range(access.bytes)) {
+                return Ok(false);
+            }
+            observer.accessed(access, &lanes);
+            return execute_group(access, &lanes, wave, lds, view, observer).map(|()| true);
+        }
+        let mut addresses = Addresses::<N>::new(access, wave, mask);
+        let (outside, mut is_first) = (mask & !addresses.mask, true);
         if must_ask && outside != 0 && !observer.admits(0..u64::MAX) {
             return Ok(false);
         }
@@ -102,26 +141,27 @@ vectorised! {
             execute_group(access, &lanes, wave, lds, view, observer)?;
         }
         if outside != 0 {
-            execute_outside(access, outside, wave, lds, view, observer)?;
+            execute_outside::<O, N>(access, outside, wave, lds, view, observer)?;
         }
         Ok(true)
     }
 }
 
 #[inline(always)]
-fn execute_group<O: Observer>(
+fn execute_group<O: Observer, const N: usize>(
     access: &Access,
-    lanes: &Lanes,
+    lanes: &Lanes<N>,
     wave: &mut Wave,
     lds: &mut [u8],
     view: &mut View,
     observer: &mut O,
 ) -> Result<(), BadAccess> {
     let range = lanes.range(access.bytes);
-    if let Effect::Atomic(_) = access.effect {
-        let is_misaligned = |lane: &usize| lanes.low.0[*lane] & (u32::from(access.bytes) - 1) != 0;
-        if let Some(lane) = lanes_of(lanes.mask).find(is_misaligned) {
-            return Err(bad(access, lanes, lane, true));
+    if wave.needs_alignment || matches!(access.effect, Effect::Atomic(_)) {
+        let is_misaligned = |low: u32| low & (u32::from(access.bytes) - 1) != 0;
+        if is_misaligned(lanes.low.0.iter().fold(0, |bits, low| bits | low)) {
+            let lane = lanes_of(lanes.mask).find(|&lane| is_misaligned(lanes.low.0[lane]));
+            return Err(bad(access, lanes, lane.unwrap_or(0), true));
         }
     }
     match lanes.space {
@@ -134,8 +174,9 @@ fn execute_group<O: Observer>(
         _ if O::POSTPONES && !matches!(access.effect, Effect::Load { .. }) => {
             observer.postpone(Write {
                 pc: wave.pc,
+                window: wave.rows.window,
                 access: *access,
-                lanes: lanes.clone(),
+                lanes: lanes.resized(),
                 data: data(access, wave),
             });
         }
@@ -152,11 +193,11 @@ fn execute_group<O: Observer>(
 
 /// Calls `act` once for all the lanes if one allocation holds them, and otherwise once for each.
 #[inline(always)]
-fn in_global(
+fn in_global<const N: usize>(
     access: &Access,
-    lanes: &Lanes,
+    lanes: &Lanes<N>,
     view: &mut View,
-    mut act: impl FnMut(&Span, &Lanes),
+    mut act: impl FnMut(&Span, &Lanes<N>),
 ) -> Result<(), BadAccess> {
     let writes = !matches!(access.effect, Effect::Load { .. });
     let (mut singles, mut single) = (lanes_of(lanes.mask), None);
@@ -180,14 +221,20 @@ fn in_global(
 
 /// Carries out an access now. `span` starts at the least of the lanes' addresses.
 #[inline(always)]
-fn perform(access: &Access, span: &Span, lanes: &Lanes, wave: &mut Wave) {
+fn perform<const N: usize>(access: &Access, span: &Span, lanes: &Lanes<N>, wave: &mut Wave) {
     match access.effect {
         Effect::Load { to, signed, part } => {
             transfer::load(span, lanes, access.bytes, wave, to, (signed, part));
-            wave.polls = wave.polls.saturating_add(access.coherent.into());
+            if access.coherent {
+                wave.note_poll();
+            }
         }
         Effect::Store(Operand::Row(first)) => {
-            transfer::store(span, lanes, access.bytes, &wave.rows[first.into()..]);
+            transfer::store(span, lanes, access.bytes, wave.rows.onwards(first));
+            wave.note_write(true);
+        }
+        Effect::Store(uniform) if access.bytes <= 8 => {
+            transfer::store(span, lanes, access.bytes, &[wave.row(uniform), wave.row(uniform.word(1))]);
             wave.note_write(true);
         }
         _ => write(access, span, lanes, &data(access, wave), wave),
@@ -205,7 +252,7 @@ fn data(access: &Access, wave: &Wave) -> Vec<Row> {
 }
 
 #[inline(always)]
-fn write(access: &Access, span: &Span, lanes: &Lanes, data: &[Row], wave: &mut Wave) {
+fn write<const N: usize>(access: &Access, span: &Span, lanes: &Lanes<N>, data: &[Row], wave: &mut Wave) {
     let changed = match access.effect {
         Effect::Atomic(atomic) => atomic::execute(&atomic, span, lanes, access.bytes, data, wave),
         _ => {
@@ -218,7 +265,7 @@ fn write(access: &Access, span: &Span, lanes: &Lanes, data: &[Row], wave: &mut W
 
 /// For the lanes that reach past the end of a buffer. Those of their words that lie inside it still move.
 #[cold]
-fn execute_outside<O: Observer>(
+fn execute_outside<O: Observer, const N: usize>(
     access: &Access,
     mask: u64,
     wave: &mut Wave,
@@ -228,7 +275,7 @@ fn execute_outside<O: Observer>(
 ) -> Result<(), BadAccess> {
     // A load can overwrite its own addresses, so all are formed first.
     let words = (0..access.bytes.div_ceil(4)).filter_map(|word| access.buffer_word(word));
-    let words: Vec<_> = words.map(|word| (word, Addresses::new(&word, wave, mask))).collect();
+    let words: Vec<_> = words.map(|word| (word, Addresses::<N>::new(&word, wave, mask))).collect();
     zero_results(access, wave, mask);
     for (word, mut addresses) in words {
         while let Some(lanes) = addresses.take_group(word.bytes) {
@@ -243,14 +290,14 @@ fn zero_results(access: &Access, wave: &mut Wave, mask: u64) {
     let to = match access.effect {
         Effect::Load { to, part: part @ (Part::Low | Part::High), .. } => {
             let kept = if part == Part::Low { 0xffff_0000 } else { 0xffff };
-            return wave.write(to, &Row(wave.row(to).0.map(|word| word & kept)), mask);
+            return wave.write(to, &Row(wave.row::<LANES>(to).0.map(|word| word & kept)), mask);
         }
         Effect::Load { to, .. } => Some(to),
         Effect::Store(_) => None,
         Effect::Atomic(atomic) => atomic.to,
     };
     for word in 0..access.bytes.div_ceil(4) {
-        to.into_iter().for_each(|to| wave.write(to.word(word), &Row::ZERO, mask));
+        to.into_iter().for_each(|to| wave.write(to.word(word), &<Row>::ZERO, mask));
     }
 }
 
@@ -266,7 +313,7 @@ fn load_scalars(
     let lanes = match access.address {
         Address::Sum { base, index, offset } => {
             let address = wave.lane_pair(base, 0).wrapping_add(wave.lane_word(index, 0).into());
-            Some(Lanes::single(Space::Global, address.wrapping_add_signed(offset.into()) & !3, 0))
+            Some(<Lanes>::uniform(Space::Global, address.wrapping_add_signed(offset.into()) & !3, 1))
         }
         // Of a load that straddles the end of a buffer, the words inside it are read.
         Address::Buffer { .. } => (1..=words).rev().find_map(|words| {

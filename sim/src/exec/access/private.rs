@@ -12,7 +12,7 @@ pub(super) fn byte(wave: &Wave, lane: usize, offset: usize) -> u8 {
 
 /// The lanes must be within the stack's limit.
 #[inline(always)]
-pub(super) fn execute(access: &Access, lanes: &Lanes, wave: &mut Wave) {
+pub(super) fn execute<const N: usize>(access: &Access, lanes: &Lanes<N>, wave: &mut Wave) {
     let rows = (lanes.range(access.bytes).end as usize).div_ceil(4);
     if wave.stack.len() < rows {
         wave.stack.resize(rows, Row::ZERO);
@@ -23,7 +23,7 @@ pub(super) fn execute(access: &Access, lanes: &Lanes, wave: &mut Wave) {
     match access.effect {
         Effect::Load { to, .. } if is_aligned => {
             for word in 0..access.bytes / 4 {
-                let mut values = wave.stack[slot(0, word)];
+                let mut values = Row::<N>(*wave.stack[slot(0, word)].part(0));
                 if lanes.least != lanes.greatest {
                     lanes_of(lanes.mask)
                         .for_each(|lane| values.0[lane] = wave.stack[slot(lane, word)].0[lane]);
@@ -33,7 +33,7 @@ pub(super) fn execute(access: &Access, lanes: &Lanes, wave: &mut Wave) {
         }
         Effect::Store(from) if is_aligned => {
             for word in 0..access.bytes / 4 {
-                let values = wave.row(from.word(word));
+                let values = wave.row::<N>(from.word(word));
                 if lanes.least == lanes.greatest {
                     wave.stack[slot(0, word)].merge(&values, lanes.mask);
                 } else {
@@ -47,7 +47,7 @@ pub(super) fn execute(access: &Access, lanes: &Lanes, wave: &mut Wave) {
 }
 
 /// Anything else works on a copy of each lane's bytes.
-fn bytewise(access: &Access, lanes: &Lanes, wave: &mut Wave) {
+fn bytewise<const N: usize>(access: &Access, lanes: &Lanes<N>, wave: &mut Wave) {
     let (mut copy, mut one) = ([0; 16], lanes.clone());
     let copy = &mut copy[..access.bytes.into()];
     for lane in lanes_of(lanes.mask) {

@@ -1,6 +1,6 @@
 //! Moves bytes between a span and rows. Dense and uniform addresses are the fast cases.
 
-use wavesim_isa::program::{LANES, Operand, Part};
+use wavesim_isa::program::{Operand, Part};
 
 use super::Lanes;
 use crate::exec::{Row, Wave, lanes_of};
@@ -8,47 +8,60 @@ use crate::memory::Span;
 
 /// `narrow` says how one or two bytes are extended, and where in the register they go.
 #[inline(always)]
-pub(super) fn load(
+pub(super) fn load<const N: usize>(
     span: &Span,
-    lanes: &Lanes,
+    lanes: &Lanes<N>,
     bytes: u8,
     wave: &mut Wave,
     to: Operand,
     narrow: (bool, Part),
 ) {
     let Operand::Row(first) = to else { return };
-    let rows = &mut wave.rows[first.into()..];
+    let rows = wave.rows.onwards_mut(first);
     match bytes {
-        4 => load_words::<1, 4>(span, lanes, rows),
-        8 => load_words::<2, 8>(span, lanes, rows),
-        12 => load_words::<3, 12>(span, lanes, rows),
-        16 => load_words::<4, 16>(span, lanes, rows),
+        4 => load_words::<1, 4, N>(span, lanes, rows),
+        8 => load_words::<2, 8, N>(span, lanes, rows),
+        12 => load_words::<3, 12, N>(span, lanes, rows),
+        16 => load_words::<4, 16, N>(span, lanes, rows),
         _ => load_narrow(span, lanes, bytes, &mut rows[0], narrow),
     }
 }
 
 #[inline(always)]
-fn load_words<const WORDS: usize, const BYTES: usize>(span: &Span, lanes: &Lanes, rows: &mut [Row]) {
+fn load_words<const WORDS: usize, const BYTES: usize, const N: usize>(
+    span: &Span,
+    lanes: &Lanes<N>,
+    rows: &mut [Row],
+) {
     let rows = &mut rows[..WORDS];
+    if lanes.least == lanes.greatest {
+        for (row, word) in rows.iter_mut().zip(span.read::<BYTES>(0).as_chunks().0) {
+            row.merge(&Row([u32::from_le_bytes(*word); N]), lanes.mask);
+        }
+        return;
+    }
     let mut load = |lane: usize, bytes: [u8; BYTES]| {
         for (row, word) in rows.iter_mut().zip(bytes.as_chunks().0) {
             row.0[lane] = u32::from_le_bytes(*word);
         }
     };
     if lanes.is_dense {
-        let all = span.read_lanes::<BYTES>();
-        (0..LANES).for_each(|lane| load(lane, all[lane]));
-    } else if lanes.mask != u64::MAX {
+        let all = span.read_lanes::<BYTES, N>();
+        (0..N).for_each(|lane| load(lane, all[lane]));
+    } else if lanes.mask != Row::<N>::ALL {
         lanes_of(lanes.mask).for_each(|lane| load(lane, span.read(lanes.offset(lane))));
-    } else if lanes.least == lanes.greatest {
-        let bytes = span.read(0);
-        (0..LANES).for_each(|lane| load(lane, bytes));
     } else {
-        (0..LANES).for_each(|lane| load(lane, span.read(lanes.offset(lane))));
+        (0..N).for_each(|lane| load(lane, span.read(lanes.offset(lane))));
     }
 }
 
-fn load_narrow(span: &Span, lanes: &Lanes, bytes: u8, row: &mut Row, (signed, part): (bool, Part)) {
+fn load_narrow<const N: usize>(
+    span: &Span,
+    lanes: &Lanes<N>,
+    bytes: u8,
+    row: &mut Row,
+    (signed, part): (bool, Part),
+) {
     for lane in lanes_of(lanes.mask) {
         let offset = lanes.offset(lane);
         let value = match (bytes, signed) {
@@ -67,19 +80,23 @@ fn load_narrow(span: &Span, lanes: &Lanes, bytes: u8, row: &mut Row, (signed, pa
 
 /// Where lanes overlap, the highest one wins.
 #[inline(always)]
-pub(super) fn store(span: &Span, lanes: &Lanes, bytes: u8, rows: &[Row]) {
+pub(super) fn store<const N: usize>(span: &Span, lanes: &Lanes<N>, bytes: u8, rows: &[Row]) {
     match bytes {
-        1 => store_bytes::<1, 1>(span, lanes, rows),
-        2 => store_bytes::<1, 2>(span, lanes, rows),
-        4 => store_bytes::<1, 4>(span, lanes, rows),
-        8 => store_bytes::<2, 8>(span, lanes, rows),
-        12 => store_bytes::<3, 12>(span, lanes, rows),
-        _ => store_bytes::<4, 16>(span, lanes, rows),
+        1 => store_bytes::<1, 1, N>(span, lanes, rows),
+        2 => store_bytes::<1, 2, N>(span, lanes, rows),
+        4 => store_bytes::<1, 4, N>(span, lanes, rows),
+        8 => store_bytes::<2, 8, N>(span, lanes, rows),
+        12 => store_bytes::<3, 12, N>(span, lanes, rows),
+        _ => store_bytes::<4, 16, N>(span, lanes, rows),
     }
 }
 
 #[inline(always)]
-fn store_bytes<const WORDS: usize, const BYTES: usize>(span: &Span, lanes: &Lanes, rows: &[Row]) {
+fn store_bytes<const WORDS: usize, const BYTES: usize, const N: usize>(
+    span: &Span,
+    lanes: &Lanes<N>,
+    rows: &[Row],
+) {
     let rows = &rows[..WORDS];
     let bytes_of = |lane: usize| {
         let mut bytes = [0; BYTES];
@@ -89,9 +106,11 @@ fn store_bytes<const WORDS: usize, const BYTES: usize>(span: &Span, lanes: &Lane
         bytes
     };
     if lanes.is_dense {
-        let mut all = [[0; BYTES]; LANES];
-        (0..LANES).for_each(|lane| all[lane] = bytes_of(lane));
+        let mut all = [[0; BYTES]; N];
+        (0..N).for_each(|lane| all[lane] = bytes_of(lane));
         span.write_lanes(&all);
+    } else if lanes.least == lanes.greatest {
+        span.write(0, bytes_of(lanes.mask.ilog2() as usize % N));
     } else {
         lanes_of(lanes.mask).for_each(|lane| span.write(lanes.offset(lane), bytes_of(lane)));
     }

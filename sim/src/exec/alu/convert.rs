@@ -1,13 +1,13 @@
 //! Conversions between number formats.
 
-use half::f16;
+use half::{bf16, f16};
 use rustc_apfloat::Float as _;
 use rustc_apfloat::ieee::Quad;
 use wavesim_isa::program::FloatMode;
 
 use super::Site;
 use super::format::{Float, Int};
-use super::value::{Kind, Value};
+use super::value::{Kind, Output, Value};
 use crate::exec::code::Handler;
 
 /// Any number, exactly.
@@ -71,7 +71,12 @@ macro_rules! convertible {
 }
 
 convertible!(ints u16, i16, u32, i32, u64, i64);
-convertible!(floats f16: |value| f16::narrow(value as f64), f32: |value| value as f32, f64: |value| value as f64);
+convertible!(
+    floats f16: |value| f16::narrow(value as f64),
+    bf16: |value| <bf16 as Convertible>::directed(Exact::Int(value), FloatMode(0)),
+    f32: |value| value as f32,
+    f64: |value| value as f64
+);
 
 /// Words and floats convert in hardware on every host; the rest are not worth a loop each.
 const fn is_common<T: Value>() -> bool {
@@ -83,6 +88,10 @@ pub(super) fn handler<To: Convertible, From: Convertible>(site: Site) -> Handler
     if const { is_common::<To>() && is_common::<From>() } {
         site.rounded(|(a,): (From,)| To::nearest(a.exact()), directed)
     } else {
-        site.rare(directed)
+        site.rare(
+            move |(a,): (From,), mode| {
+                if To::rounds_natively(mode) { To::nearest(a.exact()) } else { directed((a,), mode) }
+            },
+        )
     }
 }

@@ -6,7 +6,7 @@
 use std::f64::consts::TAU;
 
 use rustc_apfloat::Float as _;
-use wavesim_isa::program::{FloatMode, FloatOp, FloatType};
+use wavesim_isa::program::{FloatMode, FloatOp, FloatType, Rounding};
 
 use super::format::Float;
 use super::value::Value;
@@ -35,6 +35,10 @@ pub(super) fn handler<T: Float>(site: Site, op: FloatOp) -> Handler {
         FloatOp::Fma => {
             site.rounded(|(a, b, c): (T, T, T)| a.fma(b, c), |(a, b, c), mode| directed_fma(a, b, c, mode))
         }
+        FloatOp::Divide => site.rounded(
+            |(a, b): (T, T)| a / b,
+            |(a, b), mode| T::directed(mode, |round| a.soft().div_r(b.soft(), round)),
+        ),
         FloatOp::Min => site.modal(|(a, b): (T, T), mode| minimum(a, b, mode.signals_nan())),
         FloatOp::Max => site.modal(|(a, b): (T, T), mode| maximum(a, b, mode.signals_nan())),
         FloatOp::Median => site.rare(|(a, b, c): (T, T, T), mode| median(a, b, c, mode.signals_nan())),
@@ -55,6 +59,12 @@ pub(super) fn handler<T: Float>(site: Site, op: FloatOp) -> Handler {
         }
         FloatOp::ReciprocalRoot => in_double::<T>(site, |a| 1.0 / a.sqrt()),
         FloatOp::Root => in_double::<T>(site, f64::sqrt),
+        FloatOp::RoundedRoot => {
+            site.rounded(|(a,): (T,)| T::narrow(a.widen().sqrt()), |(a,), mode| directed_root(a, mode))
+        }
+        FloatOp::Sin => site.rare(|(a,): (T,), _| T::narrow(a.widen().sin())),
+        FloatOp::Cos => site.rare(|(a,): (T,), _| T::narrow(a.widen().cos())),
+        FloatOp::Tanh => site.rare(|(a,): (T,), _| T::narrow(a.widen().tanh())),
         FloatOp::SinTurns => site.rare(|(a,): (T,), _| T::narrow(sin_turns(a.widen()))),
         FloatOp::CosTurns => site.rare(|(a,): (T,), _| T::narrow(cos_turns(a.widen()))),
         FloatOp::Ldexp => {
@@ -113,6 +123,17 @@ fn fraction<T: Float>(value: T, less: impl Fn(T) -> T) -> T {
 fn limit_overflow<T: Float>(result: T, is_finite: bool, mode: FloatMode) -> T {
     let limits = T::FORMAT == Some(FloatType::F16) && mode.limits_half_overflow();
     if limits && is_finite && result.widen().is_infinite() { T::from_raw(result.raw() - 1) } else { result }
+}
+
+/// The nearest root, moved a step if its square, which is exact, shows that it lies on the wrong side.
+fn directed_root<T: Float>(value: T, mode: FloatMode) -> T {
+    let root = T::narrow(value.widen().sqrt());
+    let (square, exact) = ((root.quad() * root.quad()).value, value.quad());
+    match T::FORMAT.map(|format| mode.rounding(format)) {
+        Some(Rounding::Up) if square < exact => T::from_raw(root.raw() + 1),
+        Some(Rounding::Down | Rounding::Zero) if square > exact => T::from_raw(root.raw() - 1),
+        _ => root,
+    }
 }
 
 fn directed_fma<T: Float>(a: T, b: T, c: T, mode: FloatMode) -> T {

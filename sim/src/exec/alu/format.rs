@@ -2,7 +2,7 @@
 
 use std::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Neg, Not, Sub};
 
-use half::f16;
+use half::{bf16, f16};
 use rustc_apfloat::{Float as _, FloatConvert, Round, Status, StatusAnd, ieee};
 use wavesim_isa::program::{FloatMode, FloatType, Rounding};
 
@@ -25,6 +25,8 @@ pub(super) trait Int:
     fn sum(self, other: Self) -> (Self, bool);
     fn difference(self, other: Self) -> (Self, bool);
     fn product(self, other: Self) -> Self;
+    /// `other` must not be zero.
+    fn quotient(self, other: Self) -> Self;
     /// Shifts take their count modulo the width.
     fn left(self, count: u32) -> Self;
     fn right(self, count: u32) -> Self;
@@ -63,6 +65,15 @@ macro_rules! ints {
             #[inline(always)]
             fn product(self, other: Self) -> Self {
                 self.wrapping_mul(other)
+            }
+
+            // A word's quotient is exact in double precision, where division vectorises.
+            #[inline(always)]
+            fn quotient(self, other: Self) -> Self {
+                match Self::BITS {
+                    64 => self.wrapping_div(other),
+                    _ => ((self as f64 / other as f64).trunc() + 1.5 * (1u64 << 52) as f64).to_bits() as Self,
+                }
             }
 
             #[inline(always)]
@@ -209,17 +220,22 @@ macro_rules! floats {
 }
 
 floats! {
-    f16: Half, i16, 10, 15, narrow_to_half, |a: f16, b: f16, c: f16| narrow_to_half(a.widen() * b.widen() + c.widen());
+    f16: Half, i16, 10, 15, |value| f16::from_f32(to_odd(value)), |a: f16, b: f16, c: f16| f16::narrow(a.widen() * b.widen() + c.widen());
+    bf16: BFloat, i16, 7, 127, |value| bf16::from_f32(to_odd(value)), soft_fma;
     f32: Single, i32, 23, 127, |value| value as f32, f32::mul_add;
     f64: Double, i32, 52, 1023, f64::from, f64::mul_add;
 }
 
-/// Goes through `f32`, rounding to odd there so that the two steps round as one would.
-fn narrow_to_half(value: f64) -> f16 {
+fn soft_fma<T: Float>(a: T, b: T, c: T) -> T {
+    T::from_raw(a.soft().mul_add(b.soft(), c.soft()).value.to_bits() as u64)
+}
+
+/// Rounds to odd, so that rounding on to 16 bits gives what a single step would.
+fn to_odd(value: f64) -> f32 {
     let single = value as f32;
     if f64::from(single) == value || !single.is_finite() {
-        return f16::from_f32(single);
+        return single;
     }
     let towards_zero = single.to_bits() - u32::from(f64::from(single).abs() > value.abs());
-    f16::from_f32(f32::from_bits(towards_zero | 1))
+    f32::from_bits(towards_zero | 1)
 }

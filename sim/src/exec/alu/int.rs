@@ -27,6 +27,10 @@ pub(super) fn handler<T: Int>(site: Site, op: IntOp) -> Handler {
         IntOp::MulAddSaturate => site.rare(move |(a, b, c), _| {
             T::saturating_from(wide(a).saturating_mul(wide(b)).saturating_add(wide(c)))
         }),
+        IntOp::Divide => site.plain(|(a, b): (T, T)| divided(a, b, |quotient| quotient)),
+        IntOp::Remainder => {
+            site.plain(|(a, b): (T, T)| divided(a, b, |quotient| a.difference(quotient.product(b)).0))
+        }
         IntOp::Min => site.plain(|(a, b): (T, T)| a.min(b)),
         IntOp::Max => site.plain(|(a, b): (T, T)| a.max(b)),
         IntOp::Median => site.plain(|(a, b, c): (T, T, T)| a.min(b).max(a.max(b).min(c))),
@@ -44,6 +48,11 @@ pub(super) fn handler<T: Int>(site: Site, op: IntOp) -> Handler {
         IntOp::Blend => site.plain(|(a, b, c): (T, T, T)| a & b | !a & c),
         IntOp::Shl => site.plain(|(a, b): (T, u32)| a.left(b)),
         IntOp::Shr => site.plain(|(a, b): (T, u32)| a.right(b)),
+        IntOp::ShlClamp => {
+            site.plain(|(a, b): (T, u32)| if b < T::BITS { a.left(b) } else { T::from_raw(0) })
+        }
+        IntOp::ShrClamp => site
+            .plain(|(a, b): (T, u32)| if b < T::BITS { a.right(b) } else { a.right(T::BITS - 1).right(1) }),
         IntOp::ShlAdd => site.plain(|(a, b, c): (T, u32, T)| a.left(b).sum(c).0),
         IntOp::Extract => site.plain(|(a, b, c): (T, u32, u32)| extract(a, b, c)),
         IntOp::BitMask => site.plain(|(a, b): (u32, u32)| (!T::from_raw(u64::MAX).left(a)).left(b)),
@@ -71,6 +80,12 @@ fn carried<T: Int>(step: impl Fn(T, T) -> (T, bool), a: T, b: T, carry: bool) ->
     let (result, second) = step(partial, T::from_raw(carry.into()));
     // Two signed overflows cancel. Two unsigned ones cannot happen, and `|` vectorises better.
     (result, if T::MIN.is_negative() { first != second } else { first | second })
+}
+
+/// What `finish` makes of the quotient, or all ones if there is none.
+#[inline(always)]
+fn divided<T: Int>(a: T, b: T, finish: impl Fn(T) -> T) -> T {
+    if b.raw() == 0 { !b } else { finish(a.quotient(b)) }
 }
 
 #[inline(always)]

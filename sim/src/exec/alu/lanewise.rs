@@ -63,20 +63,22 @@ pub(super) fn each(
     signature: &Signature,
     function: impl Fn([u64; 4]) -> (u64, bool),
 ) {
-    let (result, mut flags) = (usize::from(compute.result.unwrap_or(0)), 0);
+    let mut flags = 0;
     for lane in lanes_of(wave.pair(compute.mask)) {
         let (value, flag) = function(signature.read(
             compute,
             #[inline(always)]
-            |operand, kind| match kind {
-                Kind::Flag => wave.lane_pair(operand, 0) >> lane & 1,
+            |operand, kind| match (kind, operand) {
+                (Kind::Flag, Operand::Scalar(_) | Operand::Constant(_)) => {
+                    wave.lane_pair(operand, 0) >> lane & 1
+                }
                 _ => value(wave, operand, kind, lane),
             },
         ));
         flags |= u64::from(flag) << lane;
-        if signature.result != Kind::Absent {
-            wave.rows[result].0[lane] = value as u32;
-        }
+        let Some(result) = compute.result else { continue };
+        let is_predicate = signature.result == Kind::Absent;
+        wave.rows[result].0[lane] = if is_predicate { u32::from(flag).wrapping_neg() } else { value as u32 };
         if signature.result == Kind::Pair {
             wave.rows[result + 1].0[lane] = (value >> 32) as u32;
         }

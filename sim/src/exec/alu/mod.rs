@@ -5,6 +5,7 @@ mod compare;
 mod convert;
 mod divide;
 mod float;
+mod float8;
 mod format;
 mod int;
 mod lanewise;
@@ -14,7 +15,7 @@ mod value;
 mod word;
 
 pub(super) use float::{maximum, minimum};
-use half::f16;
+use half::{bf16, f16};
 pub(super) use site::Scope;
 use site::Site;
 use wavesim_isa::program::{Compute, FloatType, Function, IntType, Number};
@@ -27,7 +28,7 @@ macro_rules! with_type {
         with_type!($format, $name, $body, IntType: U16 u16, I16 i16, U32 u32, I32 i32, U64 u64, I64 i64)
     };
     (float $format:expr, $name:ident => $body:expr) => {
-        with_type!($format, $name, $body, FloatType: F16 f16, F32 f32, F64 f64)
+        with_type!($format, $name, $body, FloatType: F16 f16, Bf16 bf16, F32 f32, F64 f64)
     };
     (number $format:expr, $name:ident => $body:expr) => {
         match $format {

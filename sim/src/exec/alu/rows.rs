@@ -7,24 +7,32 @@ use wavesim_isa::program::{Compute, LANES, Operand};
 
 use super::lanewise::{self, Signature};
 use super::value::{Inputs, Kind, Output, Value};
-use crate::exec::{Row, Wave, mask_of};
+use crate::exec::{PART, Row, Wave, mask_of};
 
 /// Up to this many lanes are quicker one at a time.
 const FEW_LANES: u32 = 2;
 
-/// The low and high words of a source. `spare` holds them if they are not in rows already.
+type Part = Row<PART>;
+
+/// The low and high words of one part of a source. `spare` holds them if they are not in rows already.
 #[inline(always)]
-fn words<'a>(wave: &'a Wave, operand: Operand, kind: Kind, spare: &'a mut [Option<Row>; 2]) -> [&'a Row; 2] {
-    let [low, high] = spare;
+fn words<'a>(
+    wave: &'a Wave,
+    part: usize,
+    operand: Operand,
+    kind: Kind,
+    spare: &'a mut [Option<Part>; 2],
+) -> [&'a [u32; PART]; 2] {
+    let ([low, high], zero) = (spare, &Part::ZERO.0);
     match (kind, operand) {
-        (Kind::Absent, _) => [&Row::ZERO; 2],
-        (Kind::Flag, _) => [low.insert(Row::of_mask(wave.lane_pair(operand, 0))), &Row::ZERO],
-        (Kind::Word, Operand::Row(row)) => [&wave.rows[usize::from(row)], &Row::ZERO],
-        (Kind::Word, _) => [low.insert(Row([wave.lane_word(operand, 0); LANES])), &Row::ZERO],
-        (Kind::Pair, Operand::Row(row)) => [&wave.rows[usize::from(row)], &wave.rows[usize::from(row) + 1]],
+        (Kind::Absent, _) => [zero; 2],
+        (Kind::Word | Kind::Flag, Operand::Row(row)) => [wave.rows[row].part(part), zero],
+        (Kind::Pair, Operand::Row(row)) => [wave.rows[row].part(part), wave.rows[row + 1].part(part)],
+        (Kind::Flag, _) => [&low.insert(Part::of_mask(wave.lane_pair(operand, 0) >> (PART * part))).0, zero],
+        (Kind::Word, _) => [&low.insert(Row([wave.lane_word(operand, 0); PART])).0, zero],
         (Kind::Pair, _) => {
             let value = wave.lane_pair(operand, 0);
-            [low.insert(Row([value as u32; LANES])), high.insert(Row([(value >> 32) as u32; LANES]))]
+            [&low.insert(Row([value as u32; PART])).0, &high.insert(Row([(value >> 32) as u32; PART])).0]
         }
     }
 }
@@ -38,28 +46,38 @@ vectorised! {
             let function = |bits| function(I::from_raw(bits)).to_raw();
             return lanewise::each(wave, compute, &Signature::of::<I, O>(), function);
         }
-        let (mut low, mut high, mut flags) = (Row::ZERO, Row::ZERO, [0; LANES]);
-        let mut spare = ([None, None], [None, None], [None, None], [None, None]);
-        let a = words(wave, compute.sources[0], I::KINDS[0], &mut spare.0);
-        let b = words(wave, compute.sources[1], I::KINDS[1], &mut spare.1);
-        let c = words(wave, compute.sources[2], I::KINDS[2], &mut spare.2);
-        let d = words(wave, compute.sources[3], I::KINDS[3], &mut spare.3);
-        for (lane, byte) in flags.iter_mut().enumerate() {
-            let bits = |[low, high]: [&Row; 2]| u64::from(low.0[lane]) | u64::from(high.0[lane]) << 32;
-            let (value, flag) = function(I::from_raw([bits(a), bits(b), bits(c), bits(d)])).split();
-            (low.0[lane], high.0[lane]) = (value.raw() as u32, (value.raw() >> 32) as u32);
-            *byte = u8::from(flag).wrapping_neg();
-        }
+        let (mut all_flags, mut part) = (0, usize::from(mask & Part::ALL == 0));
+        loop {
+            let (mut low, mut high, mut flags) = (Part::ZERO, Part::ZERO, [0; PART]);
+            let mut spare = ([None, None], [None, None], [None, None], [None, None]);
+            let a = words(wave, part, compute.sources[0], I::KINDS[0], &mut spare.0);
+            let b = words(wave, part, compute.sources[1], I::KINDS[1], &mut spare.1);
+            let c = words(wave, part, compute.sources[2], I::KINDS[2], &mut spare.2);
+            let d = words(wave, part, compute.sources[3], I::KINDS[3], &mut spare.3);
+            for (lane, byte) in flags.iter_mut().enumerate() {
+                let bits = |[low, high]: [&[u32; PART]; 2]| u64::from(low[lane]) | u64::from(high[lane]) << 32;
+                let (value, flag) = function(I::from_raw([bits(a), bits(b), bits(c), bits(d)])).split();
+                let word = if O::Value::KIND == Kind::Absent { u32::from(flag).wrapping_neg() } else { value.raw() as u32 };
+                (low.0[lane], high.0[lane], *byte) = (word, (value.raw() >> 32) as u32, u8::from(flag).wrapping_neg());
+            }
 
-        let result = usize::from(compute.result.unwrap_or(0));
-        if O::Value::KIND != Kind::Absent {
-            wave.rows[result].merge(&low, mask);
-        }
-        if O::Value::KIND == Kind::Pair {
-            wave.rows[result + 1].merge(&high, mask);
+            let active = mask >> (PART * part) & Part::ALL;
+            if let Some(result) = compute.result {
+                wave.rows[result].merge_part(part, &low, active);
+                if O::Value::KIND == Kind::Pair {
+                    wave.rows[result + 1].merge_part(part, &high, active);
+                }
+            }
+            if O::HAS_FLAG && compute.flag.is_some() {
+                all_flags |= (mask_of(&flags) & active) << (PART * part);
+            }
+            part += 1;
+            if part == LANES / PART || mask >> PART == 0 {
+                break;
+            }
         }
         if let (Some(register), true) = (compute.flag, O::HAS_FLAG) {
-            wave.set_pair(register, mask_of(&flags) & mask);
+            wave.set_pair(register, all_flags);
         }
     }
 }

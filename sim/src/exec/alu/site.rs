@@ -80,7 +80,15 @@ impl Site {
                 let flushes = I::FORMAT.is_some_and(|format| mode.flushes_inputs(format))
                     || O::Value::FORMAT.is_some_and(|format| mode.flushes_results(format));
                 match (O::rounds_natively(mode), flushes) {
-                    (true, false) => rows::apply(wave, &self.compute, nearest),
+                    (true, false) => rows::apply(
+                        wave,
+                        &self.compute,
+                        #[inline(always)]
+                        |inputs| {
+                            let (value, flag) = nearest(inputs).split();
+                            (O::with_nan_of(mode, value), flag)
+                        },
+                    ),
                     (true, true) => self.apply_modal(wave, move |inputs, _| nearest(inputs)),
                     (false, _) => any(wave),
                 }

@@ -1,6 +1,6 @@
 //! How Rust values map onto register words, so that a closure's signature describes its operands.
 
-use half::f16;
+use half::{bf16, f16};
 use wavesim_isa::program::{FloatMode, FloatType, Rounding};
 
 use super::format::Float;
@@ -29,6 +29,12 @@ pub(crate) trait Value: Copy + Send + Sync + 'static {
     fn flushed(self) -> Self {
         self
     }
+
+    /// Any NaN as the one whose bits are all ones but for the sign.
+    #[inline(always)]
+    fn canonical(self) -> Self {
+        self
+    }
 }
 
 macro_rules! values {
@@ -53,6 +59,11 @@ macro_rules! values {
                 fn flushed(self) -> Self {
                     if Float::exponent(self) == 0 { Self::from_raw(self.raw() & <Self as Float>::SIGN) } else { self }
                 }
+
+                #[inline(always)]
+                fn canonical(self) -> Self {
+                    if Float::is_nan(self) { Self::from_raw(<Self as Float>::SIGN - 1) } else { self }
+                }
             )?
         }
     )*};
@@ -68,6 +79,7 @@ values! {
     u64: Pair, true, u64::from, u64::from;
     i64: Pair, true, |bits| bits as i64, |value| value as u64;
     f16: Word, false, |bits| f16::from_bits(bits as u16), |value| f16::to_bits(value).into(), F16;
+    bf16: Word, false, |bits| bf16::from_bits(bits as u16), |value| bf16::to_bits(value).into(), Bf16;
     f32: Word, true, |bits| f32::from_bits(bits as u32), |value| f32::to_bits(value).into(), F32;
     f64: Pair, true, f64::from_bits, f64::to_bits, F64;
 }
@@ -130,7 +142,17 @@ pub(super) trait Output: Copy + 'static {
     fn written(self, mode: FloatMode) -> (Self::Value, bool) {
         let (value, flag) = self.split();
         let flushes = Self::Value::FORMAT.is_some_and(|format| mode.flushes_results(format));
-        (if flushes { value.flushed() } else { value }, flag)
+        (Self::with_nan_of(mode, if flushes { value.flushed() } else { value }), flag)
+    }
+
+    /// `value`, or the NaN that `mode` gives in its place.
+    #[inline(always)]
+    fn with_nan_of(mode: FloatMode, value: Self::Value) -> Self::Value {
+        if Self::Value::FORMAT.is_some_and(|format| mode.has_one_nan(format)) {
+            value.canonical()
+        } else {
+            value
+        }
     }
 
     /// Whether `mode` rounds it as the host's own arithmetic does.

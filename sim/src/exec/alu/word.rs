@@ -1,10 +1,11 @@
 //! Functions with fixed formats: narrow and wide products, packed elements, and special conversions.
 
 use half::f16;
-use wavesim_isa::program::{Float8, WordOp};
+use wavesim_isa::program::WordOp;
 
 use super::Site;
 use super::float::{directed_scaled, scaled};
+use super::float8::{from_float8, layout, to_float8};
 use super::format::{Float, Int};
 use super::value::Value;
 use crate::exec::code::Handler;
@@ -60,6 +61,18 @@ pub(super) fn handler(site: Site, op: WordOp) -> Handler {
         WordOp::PermuteBytes => site.plain(|(a, b, c): (u32, u32, u32)| {
             u32::from_le_bytes(c.to_le_bytes().map(|choice| permuted_byte(join(a, b), choice)))
         }),
+        WordOp::PermuteByNibbles => site.plain(|(a, b, c): (u32, u32, u32)| {
+            u32::from_le_bytes([0, 4, 8, 12].map(|shift| {
+                let byte = (join(a, b) >> (8 * (c >> shift & 7))) as u8;
+                if c >> shift & 8 == 0 { byte } else { (byte as i8 >> 7) as u8 }
+            }))
+        }),
+        WordOp::Logic(table) => site.plain(move |(a, b, c): (u32, u32, u32)| {
+            let all_if = |is_set: u8| u32::from(is_set & 1).wrapping_neg();
+            let term = |row: u8| (a ^ !all_if(row >> 2)) & (b ^ !all_if(row >> 1)) & (c ^ !all_if(row));
+            (0..8).fold(0, |result, row| result | term(row) & all_if(table >> row))
+        }),
+        WordOp::FindSet => site.rare(|(a, b, c): (u32, u32, i32), _| find_set(a, b, c).unwrap_or(u32::MAX)),
         WordOp::PackHalves => site.plain(|(a, b): (u32, u32)| a & 0xffff | b << 16),
         WordOp::DoubleBits => site.rare(|(a,): (u32,), _| {
             (0..32).map(|bit| (u64::from(a >> bit & 1) * 3) << (2 * bit)).sum::<u64>()
@@ -118,6 +131,17 @@ fn permuted_byte(bytes: u64, choice: u8) -> u8 {
     }
 }
 
+fn find_set(bits: u32, first: u32, count: i32) -> Option<u32> {
+    let (is_set, skipped) =
+        (|bit: &u32| bits >> bit & 1 != 0, count.unsigned_abs().saturating_sub(1) as usize);
+    match count {
+        _ if first >= 32 => None,
+        0 => Some(first).filter(is_set),
+        1.. => (first..32).filter(is_set).nth(skipped),
+        _ => (0..=first).rev().filter(is_set).nth(skipped),
+    }
+}
+
 fn two_over_pi(angle: f64, piece: u32) -> f64 {
     // Leading bits that only add whole turns to a large angle are skipped.
     let skipped = 53 * (piece as usize % 32) + (angle.exponent() - 1077).max(0) as usize;
@@ -139,40 +163,4 @@ fn cube(x: f32, y: f32, z: f32) -> [f32; 4] {
     };
     [face + f32::from(axis < 0.0), s, t, axis]
         .map(|value| if value.is_nan() { value.quieted() } else { value })
-}
-
-const NAN_BYTE: u8 = 0x80;
-
-/// The bits of fraction, and the bias.
-fn layout(format: Float8) -> (i32, i32) {
-    match format {
-        Float8::E4M3 => (3, 8),
-        Float8::E5M2 => (2, 16),
-    }
-}
-
-fn from_float8(byte: u8, format: Float8) -> f32 {
-    let ((fraction_bits, bias), code) = (layout(format), i32::from(byte & 0x7f));
-    let binade = (code >> fraction_bits).max(1);
-    let magnitude = scaled((code - ((binade - 1) << fraction_bits)) as f32, binade - bias - fraction_bits);
-    match byte {
-        NAN_BYTE => -f32::NAN,
-        ..NAN_BYTE => magnitude,
-        _ => -magnitude,
-    }
-}
-
-/// `round` takes the magnitude in units of the last place.
-fn to_float8(value: f32, format: Float8, round: impl Fn(f64) -> f64, saturates: bool) -> u32 {
-    let (fraction_bits, bias) = layout(format);
-    let binade = (value.exponent() - f32::BIAS + bias).max(1);
-    let units = round(scaled(value.abs().widen(), bias + fraction_bits - binade));
-    let sign = if value < 0.0 { 0x80 } else { 0 };
-    match (units as u32).saturating_add((binade as u32 - 1) << fraction_bits) {
-        _ if !value.is_finite() => NAN_BYTE.into(),
-        0 => 0,
-        code @ ..=0x7f => sign | code,
-        _ if saturates => sign | 0x7f,
-        _ => NAN_BYTE.into(),
-    }
 }

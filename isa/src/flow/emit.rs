@@ -1,0 +1,201 @@
+//! Runs the passes over a function, and appends it to a program.
+//!
+//! A function's window holds the way back, then the words that it shares with its caller, then its registers.
+//! The window of a function that it calls starts after those.
+
+use super::{Block, Cost, Exit, Function, Kind, Node, Slot, Value, allocate, fold, hoist, layout};
+use crate::program::{
+    self, Class, Compute, Condition, Instruction, IntOp, IntType, MASK, ModeOverride, Operand, Operation,
+    Program, RETURN_ROW, Usage,
+};
+
+/// A branch round at most this many instructions is taken to be predication, which never redirects the wave.
+const PREDICATED: usize = 4;
+
+const FIRST_SLOT: u16 = RETURN_ROW + 1;
+
+/// A program under construction. An instruction's address is its index.
+#[derive(Default)]
+pub(crate) struct Output {
+    pub program: Program,
+    /// For each instruction, the source instruction that it comes from.
+    pub origins: Vec<u32>,
+}
+
+/// A function that has been added to a program.
+#[derive(Clone, Copy)]
+pub(crate) struct Emitted {
+    pub address: u64,
+    /// How many rows its registers take.
+    pub registers: u32,
+}
+
+/// Where a function's values are.
+struct Frame {
+    rows: Vec<u32>,
+    first_register: u16,
+    window: u16,
+    size: u16,
+}
+
+impl Frame {
+    fn operand(&self, value: Value) -> Operand {
+        match value {
+            Value::Register(register) => Operand::Row(self.row(register.first as usize)),
+            Value::Scalar(register) => Operand::Scalar(register),
+            Value::Constant(value) => Operand::Constant(value),
+        }
+    }
+
+    fn row(&self, word: usize) -> u16 {
+        self.first_register + self.rows[word] as u16
+    }
+
+    fn slot(&self, slot: Slot) -> u16 {
+        match slot {
+            Slot::Own(index) => FIRST_SLOT + index as u16,
+            Slot::Callee(index) => self.window + FIRST_SLOT + index as u16,
+        }
+    }
+}
+
+impl Output {
+    /// Fails if the function needs more rows than operands can name.
+    pub fn add(&mut self, mut function: Function) -> Option<Emitted> {
+        layout::order(&mut function);
+        fold::simplify(&mut function);
+        hoist::hoist_loads(&mut function);
+        let (rows, registers) = allocate::allocate(&mut function);
+
+        let (mut own, mut passed) = (0, 0);
+        for node in function.nodes() {
+            match node.kind {
+                Kind::Put(Slot::Own(index)) | Kind::Get(Slot::Own(index)) => own = own.max(index + 1),
+                Kind::Put(Slot::Callee(index)) | Kind::Get(Slot::Callee(index)) => {
+                    passed = passed.max(index + 1)
+                }
+                _ => {}
+            }
+        }
+        let first_register = u32::from(FIRST_SLOT) + own;
+        let window = first_register + registers;
+        let size = u16::try_from(window + u32::from(FIRST_SLOT) + passed).ok()?;
+        let frame = Frame { rows, first_register: first_register as u16, window: window as u16, size };
+
+        let address = self.program.instructions.len() as u64;
+        self.blocks(function.blocks, &frame);
+        Some(Emitted { address, registers })
+    }
+
+    fn blocks(&mut self, blocks: Vec<Block>, frame: &Frame) {
+        let (first, mut starts) = (self.program.instructions.len(), Vec::new());
+        for (index, block) in blocks.into_iter().enumerate() {
+            starts.push(self.program.instructions.len());
+            let (tested, Block { nodes, exit, origin }) = (block.word_tested(), block);
+            let lengths: Vec<_> = nodes.chunk_by(Node::goes_with).map(<[Node]>::len).collect();
+            let mut nodes = nodes.into_iter();
+            lengths.into_iter().for_each(|length| self.nodes(nodes.by_ref().take(length).collect(), frame));
+
+            // Targets are the numbers of blocks until all have been placed.
+            let mut transfer = |operation, reads| {
+                self.instruction(
+                    origin,
+                    Cost::one(Class::Branch),
+                    vec![operation],
+                    [reads, Vec::new()],
+                    frame,
+                );
+            };
+            let rest = match exit {
+                Exit::End => continue,
+                Exit::Jump(target) => target,
+                Exit::Branch(predicate, [yes, no]) => {
+                    let when = yes != index + 1;
+                    let (target, predicate) = (if when { yes } else { no } as u64, frame.operand(predicate));
+                    let reads = Vec::from_iter(tested.map(|word| frame.row(word)));
+                    transfer(Operation::Split { predicate, when, target }, reads);
+                    if when { no } else { yes }
+                }
+            };
+            if rest != index + 1 {
+                transfer(Operation::Branch { condition: Condition::Always, target: rest as u64 }, Vec::new());
+            }
+        }
+        let Program { instructions, operations, .. } = &mut self.program;
+        for (index, instruction) in instructions.iter_mut().enumerate().skip(first) {
+            if let Operation::Split { target, .. } | Operation::Branch { target, .. } =
+                &mut operations[instruction.operations.start]
+            {
+                *target = starts[*target as usize] as u64;
+                if (index..=index + PREDICATED).contains(&(*target as usize).wrapping_sub(1)) {
+                    instruction.class = Class::Internal;
+                }
+            }
+        }
+    }
+
+    /// Adds the nodes of one instruction.
+    fn nodes(&mut self, nodes: Vec<Node>, frame: &Frame) {
+        let rank = |node: &&Node| match node.kind {
+            Kind::Copy | Kind::Put(_) | Kind::Get(_) => 0,
+            Kind::Pure(_) => 1,
+            Kind::Call | Kind::Load(_) | Kind::Ordered(_) => 2,
+        };
+        let Some(&Node { origin, cost, .. }) = nodes.iter().max_by_key(rank) else { return };
+        let is_slow = nodes.iter().any(|node| rank(&node) == 2);
+        let (mut operations, mut reads, mut writes) = (Vec::new(), Vec::new(), Vec::new());
+        for node in nodes {
+            reads.extend(node.words_read().map(|word| frame.row(word)).filter(|row| !writes.contains(row)));
+            // Nothing waits for memory on account of a row that only held an address.
+            let results = if is_slow && rank(&&node) < 2 { &mut reads } else { &mut writes };
+            results.extend(node.words_written().map(|word| frame.row(word)));
+            let sources = node.reads.map(|value| frame.operand(value));
+            let to = node.writes.map(|register| Some(frame.row(register?.first as usize)));
+            operations.push(match node.kind {
+                Kind::Copy => copy(to[0], sources[0]),
+                Kind::Put(slot) => {
+                    results.push(frame.slot(slot));
+                    copy(Some(frame.slot(slot)), sources[0])
+                }
+                Kind::Get(slot) => copy(to[0], Operand::Row(frame.slot(slot))),
+                Kind::Call => {
+                    reads.push(frame.window + RETURN_ROW);
+                    Operation::Call { target: sources[0], window: frame.window }
+                }
+                Kind::Pure(make) | Kind::Load(make) | Kind::Ordered(make) => make(sources, to),
+            });
+        }
+        self.instruction(origin, cost, operations, [reads, writes], frame);
+    }
+
+    fn instruction(
+        &mut self,
+        origin: u32,
+        Cost { class, issues, depth }: Cost,
+        operations: Vec<Operation>,
+        [reads, writes]: [Vec<u16>; 2],
+        frame: &Frame,
+    ) {
+        let first = self.program.operations.len();
+        self.program.operations.extend(operations);
+        self.program.instructions.push(Instruction {
+            address: self.origins.len() as u64,
+            class,
+            operations: first..self.program.operations.len(),
+            rows: frame.size,
+            usage: Some(Box::new(Usage { reads, writes, issues, depth })),
+        });
+        self.origins.push(origin);
+    }
+}
+
+fn copy(result: Option<u16>, from: Operand) -> Operation {
+    Operation::Vector(Compute {
+        function: program::Function::Int(IntOp::Move, IntType::U32),
+        sources: [from, Operand::ZERO, Operand::ZERO, Operand::ZERO],
+        result,
+        flag: None,
+        mask: MASK,
+        mode: ModeOverride::NONE,
+    })
+}

@@ -1,0 +1,102 @@
+//! What code needs when each lane is a thread of its own: calls, barriers, and meetings within a wave.
+//!
+//! Such code keeps predicates in rows, as a word of ones or of zeros for each lane. A call moves a window
+//! over the wave's rows, so each function counts its rows from zero and recursion needs nothing saved.
+
+use super::{AtomicOp, Operand};
+
+/// The row of a window in which the engine keeps each lane's way back to its caller.
+pub const RETURN_ROW: u16 = 0;
+
+/// The scalar register that a [`Barrier`] leaves holding the number of threads that voted for it.
+pub const VOTES: u8 = 130;
+
+/// The same for the number of threads that voted either way.
+pub const VOTERS: u8 = 131;
+
+/// How many barriers a team has.
+pub const BARRIERS: usize = 16;
+
+/// A function that can be called.
+#[derive(Clone, Copy, Debug)]
+pub struct Callee {
+    /// What a pointer to it holds.
+    pub pointer: u64,
+    /// The address of its first instruction.
+    pub address: u64,
+}
+
+/// An arrival at one of a team's barriers. A wave arrives once all its lanes have.
+#[derive(Clone, Copy, Debug)]
+pub struct Barrier {
+    /// Which one.
+    pub number: Operand,
+    /// How many threads it waits for; zero for all that have not exited.
+    pub threads: Operand,
+    /// Whether the wave waits for the others, or only lets them know.
+    pub waits: bool,
+    /// A predicate, to be counted in [`VOTES`].
+    pub vote: Option<Operand>,
+}
+
+impl Barrier {
+    /// The wait for the whole team.
+    pub const TEAM: Self = Self { number: Operand::ZERO, threads: Operand::ZERO, waits: true, vote: None };
+}
+
+/// A meeting of some lanes of a wave. Each waits until all its members that have not exited are at a
+/// meeting with the same members, though perhaps at another instruction.
+#[derive(Clone, Copy, Debug)]
+pub struct Collective {
+    /// What each lane takes away.
+    pub exchange: Exchange,
+    /// The mask of each lane's members, in a word.
+    pub members: Operand,
+    /// What each lane brings.
+    pub value: Operand,
+    /// The row for what it takes away.
+    pub to: Option<u16>,
+    /// The row for the mask of the members that came.
+    pub present: Option<u16>,
+}
+
+/// The result of a [`Collective`].
+#[derive(Clone, Copy, Debug)]
+pub enum Exchange {
+    /// The mask of the members whose value is not zero.
+    Ballot,
+    /// The value of the lane that the operand names.
+    Shuffle(Operand),
+    /// The mask of the members whose value equals the lane's own.
+    Match {
+        /// Whether values have two words.
+        is_wide: bool,
+    },
+    /// All members' values, combined.
+    Reduce(AtomicOp),
+}
+
+/// Something that the driver does for each active lane. Pointers are generic.
+#[derive(Clone, Copy, Debug)]
+#[expect(missing_docs, reason = "each variant describes its fields")]
+pub enum Service {
+    /// C's `malloc`, with the pointer in two rows from `to`.
+    Allocate { size: Operand, to: Option<u16> },
+    /// C's `free`.
+    Free { pointer: Operand },
+    /// Ends the launch because the assertion whose `text` is given failed at that `file` and `line`.
+    Assertion { text: Operand, file: Operand, line: Operand },
+}
+
+/// What a scoreboard needs to know of an instruction.
+#[derive(Clone, Debug)]
+pub struct Usage {
+    /// The rows whose values it waits for.
+    pub reads: Vec<u16>,
+    /// The rows that wait for it.
+    pub writes: Vec<u16>,
+    /// How many machine instructions of its class it stands for.
+    pub issues: u8,
+    /// The longest chain among those in which each needs the one before.
+    pub depth: u8,
+}

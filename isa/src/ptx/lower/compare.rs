@@ -1,0 +1,110 @@
+//! Comparison and selection.
+
+use super::float::one;
+use super::{INVALID, Lowering, Result, require};
+use crate::flow::{Cost, Value};
+use crate::program::{Class, FloatType, IntOp, Relation, WordOp};
+use crate::ptx::syntax::Operand;
+use crate::ptx::types::{Kind, Type};
+
+/// Each is a set of outcomes: 1 for less, 2 for equal, 4 for greater and 8 for unordered.
+const RELATIONS: &[(&str, u8)] = &[
+    ("lt", 1),
+    ("eq", 2),
+    ("le", 3),
+    ("gt", 4),
+    ("ne", 5),
+    ("ge", 6),
+    ("num", 7),
+    ("nan", 8),
+    ("ltu", 9),
+    ("equ", 10),
+    ("leu", 11),
+    ("gtu", 12),
+    ("neu", 13),
+    ("geu", 14),
+];
+const UNSIGNED_RELATIONS: &[(&str, u8)] = &[("lo", 1), ("ls", 3), ("hi", 4), ("hs", 6)];
+
+impl<'a> Lowering<'a> {
+    pub(super) fn relation(&mut self) -> Result<Relation> {
+        self.modifiers.choice(RELATIONS).map(Relation).ok_or(INVALID)
+    }
+
+    /// Compares the second and third operands. Gives a predicate for each half of a packed type, and otherwise
+    /// the predicate and its opposite. Both are combined with the fourth operand, if there is one.
+    fn comparison(&mut self, mut of: Type) -> Result<(&'a Operand<'a>, [Value; 2])> {
+        let [to, a, b, rest @ ..] = self.operands else { return Err(INVALID) };
+        require(of.is_integer() || of.float().is_some())?;
+        let relation = match self.modifiers.choice(UNSIGNED_RELATIONS).filter(|_| of.is_integer()) {
+            Some(relation) => {
+                of.kind = Kind::Unsigned;
+                Relation(relation)
+            }
+            None => self.relation()?,
+        };
+        self.charge_by_words(of);
+        of.float().into_iter().for_each(|format| self.flush_if_asked(format));
+        if of.float() == Some(FloatType::F64) {
+            self.out.cost = Cost::one(Class::Double);
+        }
+        let [a, b] = [self.exact(a, of)?, self.exact(b, of)?];
+        let first = self.out.compare(relation, of.number(), a, b);
+        let second = if of.count == 2 {
+            let [a, b] = [a, b].map(|value| self.out.bits(IntOp::Shr, value, 16));
+            self.out.compare(relation, of.number(), a, b)
+        } else {
+            self.not(first)
+        };
+        Ok((to, self.combined([first, second], rest)?))
+    }
+
+    /// Combines predicates with the one in `rest`, if a modifier asks for that.
+    pub(super) fn combined<const N: usize>(
+        &mut self,
+        predicates: [Value; N],
+        rest: &[Operand<'a>],
+    ) -> Result<[Value; N]> {
+        match (self.modifiers.choice(&[("and", IntOp::And), ("or", IntOp::Or), ("xor", IntOp::Xor)]), rest) {
+            (None, []) => Ok(predicates),
+            (Some(op), [other]) => {
+                let other = self.source(other, Type::PREDICATE)?;
+                Ok(predicates.map(|predicate| self.out.bits(op, predicate, other)))
+            }
+            _ => Err(INVALID),
+        }
+    }
+
+    /// `setp`.
+    pub(super) fn set_predicate(&mut self) -> Result {
+        let of = self.modifiers.next_type()?;
+        let (to, [first, second]) = self.comparison(of)?;
+        self.assign_pair(to, (first, Type::PREDICATE), second)
+    }
+
+    /// `set`.
+    pub(super) fn set(&mut self) -> Result {
+        let (result, of) = (self.modifiers.next_type()?, self.modifiers.next_type()?);
+        require(result.words() == 1)?;
+        let (to, predicates) = self.comparison(of)?;
+        let truth = result.float().map_or(Value::ONES, one);
+        let [low, high] = predicates.map(|predicate| self.out.bits(IntOp::And, predicate, truth));
+        let value = if of.count == 2 { self.out.word(WordOp::PackHalves, &[low, high]) } else { low };
+        self.assign(to, value, result)
+    }
+
+    /// `selp` and `slct`.
+    pub(super) fn select(&mut self, opcode: &str) -> Result {
+        let of = self.modifiers.next_type()?;
+        let tested = if opcode == "selp" { Type::PREDICATE } else { self.modifiers.next_type()? };
+        let (to, [yes, no, mut condition]) = self.typed([of, of, tested])?;
+        require(of.words() <= 2 && [Type::PREDICATE, Type::S32, Type::F32].contains(&tested))?;
+        self.out.cost = Cost::many(Class::Integer, of.words() as u8, 1);
+        if opcode == "slct" {
+            tested.float().into_iter().for_each(|format| self.flush_if_asked(format));
+            condition = self.out.compare(Relation::GREATER_OR_EQUAL, tested.number(), condition, 0);
+        }
+        let result = self.out.select(of.words(), condition, yes, no);
+        self.assign(to, result, of)
+    }
+}

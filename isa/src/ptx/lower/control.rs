@@ -1,0 +1,161 @@
+//! Branches, calls, and the ends of threads. `.uni` promises what the engine finds out for itself.
+
+use super::frame::registers;
+use super::scope::Meaning;
+use super::{INVALID, Lowering, Result, require};
+use crate::flow::Value;
+use crate::program::{self, Class, Failure, Operation, Relation, Service};
+use crate::ptx::link::Symbol;
+use crate::ptx::syntax::{Operand, Signature};
+use crate::ptx::types::Type;
+
+impl<'a> Lowering<'a> {
+    /// `bra`.
+    pub(super) fn branch(&mut self, guard: Option<(Value, bool)>) -> Result {
+        let [Operand::Name(target)] = self.operands else { return Err(INVALID) };
+        let target = self.label(target.text)?;
+        self.finish_control()?;
+        match guard {
+            Some((predicate, when)) => self.out.branch(predicate, when, target),
+            None => self.out.jump(target),
+        }
+        Ok(())
+    }
+
+    /// Control must not leave before the instruction is known to be valid.
+    fn finish_control(&mut self) -> Result {
+        self.modifiers.has("uni");
+        self.modifiers.finish()
+    }
+
+    /// `brx.idx`.
+    pub(super) fn indexed_branch(&mut self) -> Result {
+        let [index, Operand::Name(table)] = self.operands else { return Err(INVALID) };
+        let (index, Meaning::Targets(targets)) = (self.source(index, Type::U32)?, self.meaning(table.text)?)
+        else {
+            return Err(INVALID);
+        };
+        require(self.modifiers.has("idx")).and_then(|()| self.finish_control())?;
+        for (target, number) in targets.iter().zip(0u32..) {
+            let (is_chosen, target) = (self.out.test(Relation::EQUAL, index, number), self.label(target)?);
+            self.out.branch(is_chosen, true, target);
+        }
+        self.out.end(Operation::Fail(Failure::NoCode));
+        Ok(())
+    }
+
+    pub(super) fn call(&mut self) -> Result {
+        let list = |operands: &mut &'a [Operand<'a>]| match *operands {
+            [Operand::List(items), rest @ ..] => {
+                *operands = rest;
+                &items[..]
+            }
+            _ => &[],
+        };
+        let mut rest = self.operands;
+        let (results, target, arguments) =
+            (list(&mut rest), rest.split_off_first().ok_or(INVALID)?, list(&mut rest));
+        let (pointer, signature) =
+            (self.source(target, Type::U64)?, self.signature(rest.first().unwrap_or(target))?);
+        let mut words = vec![self.frame.top.into()];
+        for (index, argument) in arguments.iter().enumerate() {
+            if let Operand::Name(name) = argument {
+                let meaning = self.meaning(name.text)?;
+                words.extend(self.words_of(&meaning)?);
+            } else {
+                let of =
+                    signature.and_then(|signature| signature.parameters.get(index)).ok_or(INVALID)?.element;
+                let value = self.source(argument, of)?;
+                words.extend((0..of.words()).map(|word| value.word(word)));
+            }
+        }
+        let mut received = Vec::new();
+        for result in results {
+            let Operand::Name(name) = result else { return Err(INVALID) };
+            received.extend(registers(&self.meaning(name.text)?)?);
+        }
+        self.finish_control()?;
+        self.out.call(pointer, &words, &received);
+        Ok(())
+    }
+
+    /// The signature that a function, a prototype or a list of functions gives a call.
+    fn signature(&mut self, operand: &Operand<'a>) -> Result<Option<&'a Signature<'a>>> {
+        let Operand::Name(name) = operand else { return Err(INVALID) };
+        let meaning = match self.meaning(name.text)? {
+            Meaning::Targets([first, ..]) => self.meaning(first)?,
+            meaning => meaning,
+        };
+        Ok(match meaning {
+            Meaning::Symbol(Symbol::Function(index)) => Some(&self.linked.function(index).signature),
+            Meaning::Prototype(signature) => Some(signature),
+            _ => None,
+        })
+    }
+
+    /// `ret`, `exit`, `trap` and `brkpt`, which traps when there is no debugger.
+    pub(super) fn end(&mut self, opcode: &str) -> Result {
+        self.operands::<0>().and_then(|_| self.finish_control())?;
+        match opcode {
+            "ret" => return self.leave(),
+            "exit" => self.out.end(Operation::Exit),
+            _ => self.out.end(Operation::Fail(Failure::Trap)),
+        }
+        Ok(())
+    }
+
+    /// `nanosleep`, which may sleep for anything up to twice its time. Here it is a cycle for each nanosecond
+    /// of a constant, and one short spell for a register.
+    pub(super) fn sleep(&mut self) -> Result {
+        const SHORT: u32 = 32;
+        const LONGEST: u64 = 1_000_000;
+        let (of, [time]) = (self.modifiers.integer_type(&[32])?, self.operands()?);
+        let cycles =
+            if let Value::Constant(time) = self.source(time, of)? { time.min(LONGEST) as u32 } else { SHORT };
+        self.out.effect(Class::Internal, Operation::Sleep(cycles));
+        Ok(())
+    }
+
+    /// The instructions that only the driver's own functions have.
+    pub(super) fn service(&mut self) -> Result {
+        const POINTER: Type = Type::U64;
+        match self.modifiers.any(&["print", "allocate", "free", "assertion"]).ok_or(INVALID)? {
+            "print" => {
+                let ((to, sources), printed) = (self.typed([POINTER; 2])?, self.out.register(1));
+                self.out.ordered(
+                    Class::Internal,
+                    &sources,
+                    [Some(printed), None],
+                    |[format, arguments, ..], [to, _]| {
+                        let (size, result) =
+                            (program::Operand::Constant(u32::MAX.into()), to.unwrap_or_default());
+                        Operation::Print { format, arguments, size, result }
+                    },
+                );
+                return self.assign(to, printed.into(), Type::U32);
+            }
+            "allocate" => {
+                let ((to, size), pointer) = (self.typed([Type::U64])?, self.out.register(2));
+                self.out.ordered(Class::Internal, &size, [Some(pointer), None], |[size, ..], [to, _]| {
+                    Operation::Service(Service::Allocate { size, to })
+                });
+                return self.assign(to, pointer.into(), POINTER);
+            }
+            "free" => {
+                let pointer = self.source(&self.operands::<1>()?[0], POINTER)?;
+                self.out.ordered(Class::Internal, &[pointer], [None; 2], |[pointer, ..], _| {
+                    Operation::Service(Service::Free { pointer })
+                });
+            }
+            _ => {
+                let [text, file, line] = self.operands()?;
+                let sources =
+                    [self.source(text, POINTER)?, self.source(file, POINTER)?, self.source(line, Type::U32)?];
+                self.out.ordered(Class::Internal, &sources, [None; 2], |[text, file, line, _], _| {
+                    Operation::Service(Service::Assertion { text, file, line })
+                });
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,166 @@
+//! `cvt`.
+
+use super::{INVALID, Lowering, Result, require};
+use crate::flow::{Cost, Value};
+use crate::program::{Class, FloatOp, FloatType, IntOp, Number, WordOp};
+use crate::ptx::types::{Kind, Type};
+
+const TO_INTEGER: &[(&str, FloatOp)] =
+    &[("rni", FloatOp::RoundEven), ("rzi", FloatOp::Trunc), ("rmi", FloatOp::Floor), ("rpi", FloatOp::Ceil)];
+
+/// The modifiers of a conversion, apart from those that set the mode.
+#[derive(Clone, Copy)]
+struct Manner<'a> {
+    integral: Option<FloatOp>,
+    limit: Option<&'a str>,
+    is_finite: bool,
+}
+
+impl Lowering<'_> {
+    pub(super) fn convert(&mut self) -> Result {
+        if self.modifiers.has("pack") {
+            return self.convert_and_pack();
+        }
+        let (to, from) = (self.modifiers.next_type()?, self.modifiers.next_type()?);
+        let manner = Manner {
+            integral: self.modifiers.choice(TO_INTEGER),
+            limit: self.modifiers.any(&["sat", "relu"]),
+            is_finite: self.modifiers.has("satfinite"),
+        };
+        if !(to.is_integer() && from.is_integer()) {
+            self.out.cost = Cost::one(if to.count == 2 { Class::Integer } else { Class::Convert });
+            self.flush_if_asked(FloatType::F32);
+        }
+        if let Some(rounding) = (to.kind != Kind::Tf32).then(|| self.modifiers.rounding()).flatten() {
+            self.out.mode = self.out.mode.rounding(rounding);
+        }
+        // The halves of a packed result come from one packed source, or from two sources, the upper first.
+        let (target, sources) = match (to.count, from.count) {
+            (1, 1) => self.typed([from]).map(|(target, [value])| (target, vec![value]))?,
+            (2, 1) => self.typed([from; 2]).map(|(target, [high, low])| (target, vec![low, high]))?,
+            (2, 2) => self
+                .typed([from])
+                .map(|(target, [both])| (target, vec![both, self.out.bits(IntOp::Shr, both, from.bits)]))?,
+            _ => return Err(INVALID),
+        };
+        let converted =
+            sources.into_iter().map(|value| self.converted(value, from.element(), to.element(), manner));
+        let converted = converted.collect::<Result<Vec<_>>>()?;
+        let result = self.pack(&converted, to.element());
+        self.assign(target, result, to)
+    }
+
+    fn converted(&mut self, value: Value, from: Type, to: Type, manner: Manner) -> Result<Value> {
+        let is_float = |of: Type| of.float().is_some();
+        require(manner.integral.is_none() || is_float(from))?;
+        match (from.kind, to.kind) {
+            _ if from.is_integer() && to.is_integer() => {
+                Ok(self.between_integers(value, from, to, manner.limit.is_some()))
+            }
+            (Kind::Float(format), _) if to.is_integer() => {
+                Ok(self.float_to_integer(value, format, to, manner.integral.ok_or(INVALID)?))
+            }
+            (Kind::Float(FloatType::F32), Kind::Tf32) => self.round_to_tf32(value, manner),
+            (Kind::Float(_), Kind::Float8(small)) => {
+                let single = self.out.convert(Type::F32.number(), from.number(), value);
+                let limited = self.limit(single, FloatType::F32, manner.limit);
+                require(manner.is_finite).map(|()| self.out.word(WordOp::ToFloat8(small), &[limited]))
+            }
+            (Kind::Float8(small), Kind::Float(_)) => {
+                let single = self.out.word(WordOp::FromFloat8(small), &[value]);
+                self.converted(single, Type::F32, to, manner)
+            }
+            (_, Kind::Float(format)) if is_float(from) || from.is_integer() => {
+                let mut value = self.extend(value, from);
+                if let (Some(op), Some(format)) = (manner.integral, from.float()) {
+                    value = self.out.float(op, format, &[value]);
+                }
+                if from != to || manner.integral.is_none() {
+                    value = self.out.convert(to.number(), from.number(), value);
+                }
+                let value = self.limit(value, format, manner.limit);
+                Ok(if manner.is_finite && to.bits == 16 {
+                    self.short_of_infinity(value, format, 1)
+                } else {
+                    value
+                })
+            }
+            _ => Err(INVALID),
+        }
+    }
+
+    fn between_integers(&mut self, value: Value, from: Type, to: Type, saturates: bool) -> Value {
+        let mut value = if saturates || to.bits > from.bits { self.extend(value, from) } else { value };
+        if saturates {
+            value = self.saturate(value, from, to);
+        }
+        if to.bits == 64 { self.widen(value, from) } else { value.word(0) }
+    }
+
+    fn float_to_integer(&mut self, value: Value, format: FloatType, to: Type, rounding: FloatOp) -> Value {
+        let whole =
+            if rounding == FloatOp::Trunc { value } else { self.out.float(rounding, format, &[value]) };
+        let wide = self.out.convert(to.number(), Number::Float(format), whole);
+        let result = self.saturate(wide, to.with_bits(to.bits.max(32)), to);
+        if format != FloatType::F64 && to.bits < 64 {
+            return result;
+        }
+        // Where 64 bits are involved, NaN gives the top bit instead of zero.
+        let is_nan = self.is_nan(value, value, format);
+        self.out.select(to.words(), is_nan, Value::Constant(1 << (to.bits - 1)), result)
+    }
+
+    /// Takes infinities down by `step`, to the largest finite numbers.
+    fn short_of_infinity(&mut self, value: Value, format: FloatType, step: u32) -> Value {
+        const INFINITE: u32 = 0x204;
+        let is_infinite = self.out.float(FloatOp::Class, format, &[value, INFINITE.into()]);
+        let excess = self.out.bits(IntOp::And, is_infinite, step);
+        self.out.bits(IntOp::Sub, value, excess)
+    }
+
+    fn round_to_tf32(&mut self, value: Value, manner: Manner) -> Result<Value> {
+        const UNIT: u32 = 1 << 13;
+        let value = self.limit(value, FloatType::F32, manner.limit);
+        let bias = match self.modifiers.any(&["rna", "rn", "rz"]).ok_or(INVALID)? {
+            "rna" => (UNIT / 2).into(),
+            "rz" => Value::ZERO,
+            _ => {
+                let is_odd = self.field(value, UNIT.ilog2(), Type::U32.with_bits(1));
+                self.out.bits(IntOp::Add, is_odd, UNIT / 2 - 1)
+            }
+        };
+        let (biased, is_nan) =
+            (self.out.bits(IntOp::Add, value, bias), self.is_nan(value, value, FloatType::F32));
+        let chosen = self.out.select(1, is_nan, 0x7fff_ffff.into(), biased);
+        let rounded = self.out.bits(IntOp::AndNot, chosen, UNIT - 1);
+        Ok(if manner.is_finite { self.short_of_infinity(rounded, FloatType::F32, UNIT) } else { rounded })
+    }
+
+    /// `cvt.pack`, whose elements may be narrower than any other type.
+    fn convert_and_pack(&mut self) -> Result {
+        let element = self.modifiers.find(|name| {
+            let kind = [("u", Kind::Unsigned), ("s", Kind::Signed)]
+                .into_iter()
+                .find(|(it, _)| name.starts_with(it))?
+                .1;
+            name[1..]
+                .parse()
+                .ok()
+                .filter(|bits| [2, 4, 8, 16].contains(bits))
+                .map(|bits| Type::new(kind, bits))
+        });
+        let element = element.ok_or(INVALID)?;
+        require(
+            self.modifiers.has("sat")
+                && self.modifiers.has("s32")
+                && self.modifiers.has("b32") == (element.bits < 16),
+        )?;
+        let (to, [a, b, mut result]) = self.factors(element.bits == 16, Type::S32, Type::U32)?;
+        for value in [a, b] {
+            let (limited, shifted) =
+                (self.saturate(value, Type::S32, element), self.out.bits(IntOp::Shl, result, element.bits));
+            result = self.insert(shifted, limited, 0, element.bits);
+        }
+        self.assign(to, result, Type::U32)
+    }
+}

@@ -1,0 +1,213 @@
+//! Floating-point arithmetic in every precision.
+
+use super::{INVALID, Lowering, Result, require};
+use crate::flow::{Cost, Value};
+use crate::program::{Class, FloatOp, FloatType, IntOp, Number, Relation};
+use crate::ptx::types::Type;
+
+/// Correctly rounded division and roots are iterations from an approximation. These are estimates for single
+/// and double precision.
+const ITERATION: [Cost; 2] = [Cost::many(Class::Vector, 10, 13), Cost::many(Class::Double, 10, 11)];
+
+/// The classes that [`FloatOp::Class`] must find for each test of `testp`, to which zero is normal.
+const CLASSES: &[(&str, u32)] = &[
+    ("finite", 0x1f8),
+    ("infinite", 0x204),
+    ("number", 0x3fc),
+    ("notanumber", 0x3),
+    ("normal", 0x168),
+    ("subnormal", 0x90),
+];
+
+/// The bits of one.
+pub(super) fn one(format: FloatType) -> Value {
+    Value::Constant(match format {
+        FloatType::F16 => 0x3c00,
+        FloatType::Bf16 => 0x3f80,
+        FloatType::F32 => 1f32.to_bits().into(),
+        FloatType::F64 => 1f64.to_bits(),
+    })
+}
+
+/// The sign bits of every element of a type.
+fn signs(of: Type) -> Value {
+    Value::Constant(if of.count == 2 { 0x8000_8000 } else { 1 << (of.bits - 1) })
+}
+
+impl Lowering<'_> {
+    /// Takes the instruction's type, and sets its cost and its mode.
+    fn float_type(&mut self) -> Result<(Type, FloatType)> {
+        let of = self.modifiers.next_type()?;
+        let format = of.float().ok_or(INVALID)?;
+        self.out.cost = Cost::one(if format == FloatType::F64 { Class::Double } else { Class::Vector });
+        self.flush_if_asked(format);
+        Ok((of, format))
+    }
+
+    pub(super) fn flush_if_asked(&mut self, format: FloatType) {
+        if self.modifiers.has("ftz") {
+            self.out.mode = self.out.mode.flushing(format);
+        }
+    }
+
+    fn charge_approximation(&mut self, format: FloatType) {
+        let is_double = format == FloatType::F64;
+        self.out.cost =
+            Cost::one(if is_double { Class::DoubleTranscendental } else { Class::Transcendental });
+    }
+
+    /// `add`, `sub`, `mul`, `mad`, `fma`, `div`, `rcp` and `sqrt`.
+    pub(super) fn float_arithmetic(&mut self, opcode: &str) -> Result {
+        let (of, format) = self.float_type()?;
+        if let Some(rounding) = self.modifiers.rounding() {
+            self.out.mode = self.out.mode.rounding(rounding);
+        }
+        let (op, (to, sources)) = match opcode {
+            "add" => (FloatOp::Add, self.factors(true, of, of)?),
+            "sub" => (FloatOp::Sub, self.factors(true, of, of)?),
+            "mul" => (FloatOp::Mul, self.factors(true, of, of)?),
+            "div" => (FloatOp::Divide, self.factors(true, of, of)?),
+            "rcp" => {
+                (FloatOp::Divide, self.typed([of]).map(|(to, [a])| (to, [one(format), a, Value::ZERO]))?)
+            }
+            "sqrt" => {
+                (FloatOp::RoundedRoot, self.typed([of]).map(|(to, [a])| (to, [a, Value::ZERO, Value::ZERO]))?)
+            }
+            _ => (FloatOp::Fma, self.factors(false, of, of)?),
+        };
+        let is_iterated = matches!(op, FloatOp::Divide | FloatOp::RoundedRoot);
+        let accuracy = if is_iterated { self.modifiers.any(&["approx", "full"]) } else { None };
+        match accuracy {
+            Some(_) => self.charge_approximation(format),
+            None if is_iterated => self.out.cost = ITERATION[usize::from(format == FloatType::F64)],
+            None => {}
+        }
+        let limit = self.modifiers.any(&["sat", "relu"]);
+        let mut result = self.each_half(sources, of, |this, sources| {
+            let exact = this.out.float(op, format, &sources);
+            this.limit(exact, format, limit)
+        });
+        match (opcode, accuracy, format) {
+            ("div", Some("approx"), FloatType::F32) => result = self.through_reciprocal(sources, result),
+            (_, Some(_), FloatType::F64) => result = self.upper_word(result),
+            _ => {}
+        }
+        self.assign(to, result, of)
+    }
+
+    /// `div.approx` multiplies by a reciprocal that is flushed, so it vanishes for the largest divisors.
+    fn through_reciprocal(&mut self, [a, b, _]: [Value; 3], quotient: Value) -> Value {
+        let sign = signs(Type::F32);
+        let (zero, magnitude) = (self.out.bits(IntOp::And, b, sign), self.out.bits(IntOp::AndNot, b, sign));
+        let is_huge =
+            self.out.compare(Relation::GREATER, Type::F32.number(), magnitude, 2f32.powi(126).to_bits());
+        let product = self.out.float(FloatOp::Mul, FloatType::F32, &[a, zero]);
+        self.out.select(1, is_huge, product, quotient)
+    }
+
+    /// The rough double-precision approximations give only the upper word.
+    fn upper_word(&mut self, value: Value) -> Value {
+        let is_nan = self.is_nan(value, value, FloatType::F64);
+        let upper = self.out.select(1, is_nan, 0x7fff_ffff.into(), value.word(1));
+        self.out.join(&[Value::ZERO, upper])
+    }
+
+    pub(super) fn is_nan(&mut self, a: Value, b: Value, format: FloatType) -> Value {
+        self.out.compare(Relation::UNORDERED, Number::Float(format), a, b)
+    }
+
+    /// Applies `.sat` or `.relu`.
+    pub(super) fn limit(&mut self, value: Value, format: FloatType, limit: Option<&str>) -> Value {
+        match limit {
+            None => value,
+            Some("sat") => self.out.float(FloatOp::Saturate, format, &[value]),
+            Some(_) => {
+                let rectified = self.out.float(FloatOp::Max, format, &[value, Value::ZERO]);
+                let is_nan = self.is_nan(value, value, format);
+                self.out.select(1 + u32::from(format == FloatType::F64), is_nan, value, rectified)
+            }
+        }
+    }
+
+    /// `rsqrt`, `sin`, `cos`, `lg2`, `ex2` and `tanh`.
+    pub(super) fn approximation(&mut self, opcode: &str) -> Result {
+        let mode = self.out.mode;
+        let (of, format) = self.float_type()?;
+        let (to, sources) = self.typed([of])?;
+        require(self.modifiers.has("approx"))?;
+        self.charge_approximation(format);
+        let op = match opcode {
+            "rsqrt" => FloatOp::ReciprocalRoot,
+            "sin" => FloatOp::Sin,
+            "cos" => FloatOp::Cos,
+            "lg2" => FloatOp::Log2,
+            "ex2" => FloatOp::Exp2,
+            _ => FloatOp::Tanh,
+        };
+        let is_rough = format == FloatType::F64 && self.out.mode != mode;
+        if format == FloatType::F64 && !is_rough {
+            self.out.cost = ITERATION[1];
+        }
+        let result = self.each_half(sources, of, |this, sources| this.out.float(op, format, &sources));
+        let result = if is_rough { self.upper_word(result) } else { result };
+        self.assign(to, result, of)
+    }
+
+    /// `abs` and `neg`.
+    pub(super) fn float_sign(&mut self, opcode: &str) -> Result {
+        let mode = self.out.mode;
+        let (of, format) = self.float_type()?;
+        let (to, [mut value]) = self.typed([of])?;
+        if self.out.mode != mode {
+            let number = Number::Float(format);
+            value = self.each_half([value], of, |this, [value]| this.out.convert(number, number, value));
+        }
+        let op = if opcode == "abs" { IntOp::AndNot } else { IntOp::Xor };
+        let result = self.out.int(op, of.unsigned(), &[value, signs(of)]);
+        self.assign(to, result, of)
+    }
+
+    /// `min` and `max`.
+    pub(super) fn float_extreme(&mut self, opcode: &str) -> Result {
+        let (of, format) = self.float_type()?;
+        let (to, sources) = self.typed([of; 2])?;
+        let (keeps_nan, by_magnitude) = (self.modifiers.has("NaN"), self.modifiers.has("xorsign"));
+        require(by_magnitude == self.modifiers.has("abs") && (of.bits < 64 || !(keeps_nan || by_magnitude)))?;
+        self.out.cost =
+            if of.bits == 64 { Cost::many(Class::Double, 2, 2) } else { Cost::one(Class::Integer) };
+        let (op, sign) = (if opcode == "min" { FloatOp::Min } else { FloatOp::Max }, signs(of.element()));
+        let result = self.each_half(sources, of, |this, [a, b]| {
+            let compared = [a, b]
+                .map(|value| if by_magnitude { this.out.bits(IntOp::AndNot, value, sign) } else { value });
+            let mut result = this.out.float(op, format, &compared);
+            if keeps_nan {
+                let is_nan = this.is_nan(a, b, format);
+                result = this.out.select(1, is_nan, (u32::MAX >> (33 - of.bits)).into(), result);
+            }
+            if by_magnitude {
+                let (signs, is_nan) = (this.out.bits(IntOp::Xor, a, b), this.is_nan(result, result, format));
+                let taken = this.out.bits(IntOp::AndNot, sign, is_nan);
+                result = this.out.int(IntOp::Blend, of.unsigned(), &[taken, signs, result]);
+            }
+            result
+        });
+        self.assign(to, result, of)
+    }
+
+    /// `testp`.
+    pub(super) fn classify(&mut self) -> Result {
+        let (classes, (of, format)) = (self.modifiers.choice(CLASSES).ok_or(INVALID)?, self.float_type()?);
+        let (to, [value]) = self.typed([of])?;
+        let result = self.out.float(FloatOp::Class, format, &[value, classes.into()]);
+        self.assign(to, result, Type::PREDICATE)
+    }
+
+    /// `copysign`.
+    pub(super) fn copy_sign(&mut self) -> Result {
+        let (of, _) = self.float_type()?;
+        let (to, [sign, magnitude]) = self.typed([of; 2])?;
+        self.out.cost = Cost::one(Class::Integer);
+        let result = self.out.int(IntOp::Blend, of.unsigned(), &[signs(of), sign, magnitude]);
+        self.assign(to, result, of)
+    }
+}

@@ -1,0 +1,213 @@
+//! A function's stack frame, and the words that pass into it and out of it.
+//!
+//! The stack grows upwards. A caller passes the address of its free stack, then the words of each argument.
+
+use std::ops::Range;
+use std::rc::Rc;
+
+use super::memory::Place;
+use super::scope::Meaning;
+use super::{INVALID, Lowering, Problem, Result};
+use crate::flow::{Builder, Label, Register, Value};
+use crate::program::{IntOp, Operation};
+use crate::ptx::syntax::{Operand, Variable};
+use crate::ptx::types::{StateSpace, Type};
+
+/// The free stack always starts at a multiple of this.
+const ALIGNMENT: u32 = 16;
+const LARGEST_FRAME: u64 = 1 << 30;
+const LARGEST_PARAMETERS: u64 = 32 << 10;
+
+pub(super) struct Frame {
+    /// Where its variables start, and where the free stack does.
+    pub start: Register,
+    pub top: Register,
+    bytes: u32,
+    alignment: u32,
+    pub allocates: bool,
+    /// For a kernel, where each parameter is.
+    pub arguments: Vec<Range<u32>>,
+}
+
+impl Frame {
+    pub fn new(out: &mut Builder) -> Self {
+        let (start, top) = (out.register(1), out.register(1));
+        Self { start, top, bytes: 0, alignment: ALIGNMENT, allocates: false, arguments: Vec::new() }
+    }
+
+    pub fn place<'a>(&mut self, variable: &Variable) -> Result<Meaning<'a>> {
+        let place = after(self.bytes, variable, LARGEST_FRAME)?;
+        (self.bytes, self.alignment) =
+            (place.end.next_multiple_of(4), self.alignment.max(variable.alignment as u32));
+        Ok(Meaning::Local { offset: place.start, bytes: place.len() as u32 })
+    }
+
+    /// The most stack that it takes.
+    pub fn size(&self) -> u32 {
+        self.bytes.next_multiple_of(ALIGNMENT) + self.alignment - ALIGNMENT
+    }
+}
+
+/// The place for a variable after `used` bytes.
+fn after(used: u32, variable: &Variable, room: u64) -> Result<Range<u32>> {
+    let start = u64::from(used).next_multiple_of(variable.alignment);
+    match start + variable.bytes {
+        end if end <= room => Ok(start as u32..end as u32),
+        _ => Err(Problem::Refuses(format!("there is no room for `{}`", variable.name))),
+    }
+}
+
+/// The code that sets up the frame, which is written last, and the body that it leads to.
+pub(super) struct Prologue([Label; 2]);
+
+impl<'a> Lowering<'a> {
+    /// Declares the parameters and results.
+    pub(super) fn enter(&mut self) -> Result<Prologue> {
+        let (signature, labels) = (&self.function.signature, [self.out.label(), self.out.label()]);
+        self.out.jump(labels[0]);
+        self.out.place(labels[1]);
+        for variable in signature.parameters.iter().chain(&signature.results) {
+            let meaning = if self.function.is_kernel {
+                let used = self.frame.arguments.last().map_or(0, |last| last.end);
+                let place = after(used, variable, LARGEST_PARAMETERS)?;
+                self.frame.arguments.push(place.clone());
+                Meaning::Argument(place.start)
+            } else if variable.space == StateSpace::Parameter && self.takes_address_of(variable.name) {
+                after(0, variable, LARGEST_PARAMETERS).and_then(|_| self.frame.place(variable))?
+            } else {
+                self.storage(variable)?
+            };
+            self.scopes.insert(variable.name, meaning);
+        }
+        Ok(Prologue(labels))
+    }
+
+    fn takes_address_of(&self, name: &str) -> bool {
+        let moves = self.function.instructions().filter(|it| matches!(it.opcode, "mov" | "cvta"));
+        moves
+            .flat_map(|it| &it.operands)
+            .any(|operand| matches!(operand, Operand::Name(it) if it.text == name))
+    }
+
+    pub(super) fn prologue(&mut self, Prologue([prologue, body]): Prologue) -> Result {
+        let Frame { start, top, bytes, alignment, .. } = self.frame;
+        self.out.place(prologue);
+        if self.function.is_kernel {
+            self.out.copy(start, Value::ZERO);
+            self.out.copy(top, bytes.next_multiple_of(ALIGNMENT).into());
+        } else {
+            let free = self.out.register(1);
+            self.out.parameter(0, free);
+            let aligned =
+                if alignment > ALIGNMENT { self.align(free.into(), alignment) } else { free.into() };
+            let end = self.out.bits(IntOp::Add, aligned, bytes.next_multiple_of(ALIGNMENT));
+            self.out.copy(start, aligned);
+            self.out.copy(top, end);
+            let mut index = 0;
+            for variable in &self.function.signature.parameters {
+                let meaning = self.meaning(variable.name)?;
+                self.receive(&meaning, |out, word| {
+                    index += 1;
+                    out.parameter(index, word);
+                })?;
+            }
+        }
+        self.out.jump(body);
+        Ok(())
+    }
+
+    /// Returns, or ends a kernel.
+    pub(super) fn leave(&mut self) -> Result {
+        if self.function.is_kernel {
+            self.out.end(Operation::Exit);
+            return Ok(());
+        }
+        let mut words = Vec::new();
+        for variable in &self.function.signature.results {
+            let meaning = self.meaning(variable.name)?;
+            words.extend(self.words_of(&meaning)?);
+        }
+        self.out.return_with(&words);
+        Ok(())
+    }
+
+    /// The registers of a parameter. They start as zeros, so that padding is not live through a whole loop.
+    pub(super) fn parameter_words(&mut self, variable: &Variable) -> Result<Rc<[Register]>> {
+        let count = after(0, variable, LARGEST_PARAMETERS)?.end.div_ceil(4);
+        let words: Rc<[_]> = (0..count).map(|_| self.out.register(1)).collect();
+        let is_passed_in = self.function.signature.parameters.iter().any(|it| std::ptr::eq(it, variable));
+        words.iter().filter(|_| !is_passed_in).for_each(|&word| self.out.copy(word, Value::ZERO));
+        Ok(words)
+    }
+
+    /// The words that pass a register or a parameter.
+    pub(super) fn words_of(&mut self, meaning: &Meaning) -> Result<Vec<Value>> {
+        if let Meaning::Local { offset, bytes } = *meaning {
+            let loaded =
+                (0..bytes).step_by(4).map(|at| self.read(self.in_frame(offset + at), Type::U32, false));
+            return Ok(loaded.collect());
+        }
+        Ok(registers(meaning)?.into_iter().map(Value::Register).collect())
+    }
+
+    /// Has `fill` write each word of a register or a parameter.
+    pub(super) fn receive(
+        &mut self,
+        meaning: &Meaning,
+        mut fill: impl FnMut(&mut Builder, Register),
+    ) -> Result {
+        if let Meaning::Local { offset, bytes } = *meaning {
+            for at in (0..bytes).step_by(4) {
+                let word = self.out.register(1);
+                fill(&mut self.out, word);
+                self.write(self.in_frame(offset + at), word.into(), 4, false);
+            }
+            return Ok(());
+        }
+        registers(meaning)?.into_iter().for_each(|word| fill(&mut self.out, word));
+        Ok(())
+    }
+
+    pub(super) fn in_frame(&self, offset: u32) -> Place {
+        self.within(Some(StateSpace::Local), self.frame.start.into(), offset as i32)
+    }
+
+    fn align(&mut self, address: Value, alignment: u32) -> Value {
+        let beyond = self.out.bits(IntOp::Add, address, alignment - 1);
+        self.out.bits(IntOp::AndNot, beyond, alignment - 1)
+    }
+
+    /// `alloca`, `stacksave` and `stackrestore`.
+    pub(super) fn stack(&mut self, opcode: &str) -> Result {
+        let (of, top) = (self.modifiers.integer_type(&[32, 64])?, self.frame.top);
+        self.frame.allocates = true;
+        let (to, start, end) = match (opcode, self.operands) {
+            ("stackrestore", [saved]) => (None, top.into(), self.source(saved, Type::U32)?),
+            ("stacksave", [to]) => (Some(to), top.into(), top.into()),
+            ("alloca", [to, size, rest @ ..]) => {
+                let alignment = match *rest {
+                    [] => ALIGNMENT,
+                    [Operand::Integer(alignment @ 0..=0x80_0000)] => (alignment as u32).next_power_of_two(),
+                    _ => return Err(INVALID),
+                };
+                let (start, size) = (self.align(top.into(), alignment), self.source(size, Type::U32)?);
+                let end = self.out.bits(IntOp::Add, start, size);
+                (Some(to), start, self.align(end, ALIGNMENT))
+            }
+            _ => return Err(INVALID),
+        };
+        let address = self.out.join(&[start, Value::ZERO]);
+        self.out.copy(top, end);
+        to.map_or(Ok(()), |to| self.assign(to, address, of))
+    }
+}
+
+/// Each word of a meaning that is in registers.
+pub(super) fn registers(meaning: &Meaning) -> Result<Vec<Register>> {
+    let whole = match meaning {
+        Meaning::Register(register, _) => std::slice::from_ref(register),
+        Meaning::Vector(registers, _) | Meaning::Words(registers) => registers,
+        _ => return Err(INVALID),
+    };
+    Ok(whole.iter().flat_map(|register| (0..register.words).map(|word| register.part(word, 1))).collect())
+}

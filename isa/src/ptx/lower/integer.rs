@@ -1,0 +1,177 @@
+//! Integer arithmetic, with carry chains.
+
+use super::{INVALID, Lowering, Result, require};
+use crate::flow::{Cost, Value};
+use crate::program::{Class, IntOp, IntType, Number, Relation, WordOp};
+use crate::ptx::types::Type;
+
+/// The machine has 32-bit integer units, and no divider. These are estimates for words and for pairs.
+const ADD: [Cost; 2] = [Cost::one(Class::Integer), Cost::many(Class::Integer, 2, 2)];
+const EXTREME: [Cost; 2] = [Cost::one(Class::Integer), Cost::many(Class::Integer, 4, 3)];
+const MULTIPLY: [Cost; 2] = [Cost::one(Class::IntegerMultiply), Cost::many(Class::IntegerMultiply, 4, 3)];
+const MULTIPLY_HIGH: [Cost; 2] =
+    [Cost::many(Class::IntegerMultiply, 2, 1), Cost::many(Class::IntegerMultiply, 10, 6)];
+const DIVIDE: [Cost; 2] =
+    [Cost::many(Class::IntegerMultiply, 20, 28), Cost::many(Class::IntegerMultiply, 70, 70)];
+
+impl Lowering<'_> {
+    fn charge(&mut self, costs: [Cost; 2], of: Type) {
+        self.out.cost = costs[usize::from(of.bits > 32)];
+    }
+
+    /// The cost of one instruction for each word.
+    pub(super) fn charge_by_words(&mut self, of: Type) {
+        self.charge(ADD, of);
+    }
+
+    /// `add`, `sub`, `addc` and `subc`.
+    pub(super) fn add(&mut self, opcode: &str) -> Result {
+        let of = self.modifiers.next_type()?;
+        let ((to, sources), adds) = (self.typed([of; 2])?, opcode.starts_with("add"));
+        require(of.is_integer())?;
+        self.charge(ADD, of);
+        let result = if of.count == 1 {
+            self.sum(sources, of, adds, opcode.ends_with('c'))?
+        } else {
+            self.each_half(sources, of, |this, [a, b]| {
+                this.out.bits(if adds { IntOp::Add } else { IntOp::Sub }, a, b)
+            })
+        };
+        self.assign(to, result, of)
+    }
+
+    /// A sum or a difference, which honours `.sat` and `.cc`.
+    fn sum(&mut self, [a, b]: [Value; 2], of: Type, adds: bool, takes_carry: bool) -> Result<Value> {
+        let (format, sets_carry) = (of.unsigned(), self.modifiers.has("cc"));
+        if of == Type::S32 && self.modifiers.has("sat") {
+            return Ok(self.out.int(
+                if adds { IntOp::AddSaturate } else { IntOp::SubSaturate },
+                of.int(),
+                &[a, b],
+            ));
+        }
+        require(of.bits >= 32 || !(sets_carry || takes_carry))?;
+        let (op, wrapped) = if adds { (IntOp::Add, Relation::LESS) } else { (IntOp::Sub, Relation::GREATER) };
+        let mut terms = vec![b];
+        if takes_carry {
+            terms.push(self.out.select(of.words(), self.carry.into(), 1.into(), Value::ZERO));
+        }
+        let (mut sum, mut carry) = (a, Value::ZERO);
+        for term in terms {
+            let before = sum;
+            sum = self.out.int(op, format, &[before, term]);
+            if sets_carry {
+                let carried = self.out.compare(wrapped, Number::Int(format), sum, before);
+                carry = self.out.bits(IntOp::Or, carry, carried);
+            }
+        }
+        if sets_carry {
+            self.out.copy(self.carry, carry);
+        }
+        Ok(sum)
+    }
+
+    /// `mul`, `mad` and `madc`.
+    pub(super) fn multiply(&mut self, opcode: &str) -> Result {
+        let (part, of) =
+            (self.modifiers.any(&["lo", "hi", "wide"]), self.modifiers.integer_type(&[16, 32, 64])?);
+        let result = if part == Some("wide") { of.with_bits(2 * of.bits) } else { of };
+        let (to, [a, b, c]) = self.factors(opcode == "mul", of, result)?;
+        self.charge(if part == Some("hi") { MULTIPLY_HIGH } else { MULTIPLY }, of);
+        let product = match (part.ok_or(INVALID)?, of.bits) {
+            ("wide", 64) => return Err(INVALID),
+            ("wide", 32) => {
+                let sum = self.out.word(WordOp::WideMulAdd { signed: of.is_signed() }, &[a, b, c]);
+                return self.assign(to, sum, result);
+            }
+            ("lo", _) if opcode == "mad" && self.modifiers.finish().is_ok() => {
+                let sum = self.out.int(IntOp::MulAdd, of.unsigned(), &[a, b, c]);
+                return self.assign(to, sum, result);
+            }
+            ("lo", _) => self.out.int(IntOp::Mul, of.unsigned(), &[a, b]),
+            (part, 16) => {
+                let [a, b] = [a, b].map(|factor| self.extend(factor, of));
+                let whole = self.out.bits(IntOp::Mul, a, b);
+                self.out.bits(IntOp::Shr, whole, if part == "hi" { 16 } else { 0 })
+            }
+            _ => self.out.int(IntOp::MulHigh, of.int(), &[a, b]),
+        };
+        let sum =
+            if opcode == "mul" { product } else { self.sum([product, c], result, true, opcode == "madc")? };
+        self.assign(to, sum, result)
+    }
+
+    /// `mul24` and `mad24`.
+    pub(super) fn multiply_24(&mut self, opcode: &str) -> Result {
+        let shift = self.modifiers.choice(&[("lo", 0), ("hi", 16)]).ok_or(INVALID)?;
+        let of = self.modifiers.integer_type(&[32])?;
+        let (to, [a, b, c]) = self.factors(opcode == "mul24", of, of)?;
+        self.out.cost = Cost::many(Class::IntegerMultiply, 3, 2);
+        let [a, b] = [a, b].map(|factor| self.extend(factor, of.with_bits(24)));
+        let whole = self.out.word(WordOp::WideMulAdd { signed: of.is_signed() }, &[a, b]);
+        let product = self.out.int(IntOp::Shr, IntType::U64, &[whole, shift.into()]).word(0);
+        let sum = self.sum([product, c], of, true, false)?;
+        self.assign(to, sum, of)
+    }
+
+    /// `div`, `rem`, `abs`, `neg`, `min`, `max` and `sad`.
+    pub(super) fn integer_arithmetic(&mut self, opcode: &str) -> Result {
+        let of = self.modifiers.next_type()?;
+        require(of.is_integer())?;
+        let (to, sources) = match opcode {
+            "abs" | "neg" => self.typed([of]).map(|(to, [a])| (to, [a, Value::ZERO, Value::ZERO]))?,
+            _ => self.factors(opcode != "sad", of, of)?,
+        };
+        let is_rectified = matches!(opcode, "min" | "max") && self.modifiers.has("relu");
+        self.charge(
+            if matches!(opcode, "div" | "rem") {
+                DIVIDE
+            } else if opcode == "neg" {
+                ADD
+            } else {
+                EXTREME
+            },
+            of,
+        );
+        let result = self.each_half(sources, of, |this, [a, b, c]| {
+            let ([a, b], format) = ([a, b].map(|value| this.extend(value, of.element())), of.int());
+            let mut apply = |op, a, b| this.out.int(op, format, &[a, b]);
+            let result = match opcode {
+                "div" => apply(IntOp::Divide, a, b),
+                "rem" => apply(IntOp::Remainder, a, b),
+                "min" => apply(IntOp::Min, a, b),
+                "max" => apply(IntOp::Max, a, b),
+                "neg" => apply(IntOp::Sub, Value::ZERO, a),
+                "abs" => {
+                    let negated = apply(IntOp::Sub, Value::ZERO, a);
+                    apply(IntOp::Max, a, negated)
+                }
+                _ => {
+                    let distance = apply(IntOp::Distance, a, b);
+                    apply(IntOp::Add, distance, c)
+                }
+            };
+            if is_rectified { apply(IntOp::Max, result, Value::ZERO) } else { result }
+        });
+        self.assign(to, result, of)
+    }
+
+    /// `dp4a` and `dp2a`.
+    pub(super) fn dot_product(&mut self, opcode: &str) -> Result {
+        let (left, right) = (self.modifiers.integer_type(&[32])?, self.modifiers.integer_type(&[32])?);
+        let (bits, first) = match opcode {
+            "dp4a" => (8, 0),
+            _ => (16, self.modifiers.choice(&[("lo", 0), ("hi", 16)]).ok_or(INVALID)?),
+        };
+        let (to, [a, b, mut sum]) = self.typed([Type::U32; 3])?;
+        self.out.cost = MULTIPLY[0];
+        for index in 0..32 / bits {
+            let factors = [
+                self.field(a, bits * index, left.with_bits(bits)),
+                self.field(b, first + 8 * index, right.with_bits(8)),
+            ];
+            sum = self.out.int(IntOp::MulAdd, IntType::U32, &[factors[0], factors[1], sum]);
+        }
+        self.assign(to, sum, Type::U32)
+    }
+}

@@ -1,0 +1,373 @@
+//! Addresses, loads and stores.
+//!
+//! Global addresses are generic ones. Those of the other state spaces fit in a word: they count from the start
+//! of the team's LDS, the lane's stack, the module's memory, or the kernel's parameters.
+
+use super::scope::Meaning;
+use super::{INVALID, Lowering, Problem, Result, require, unsupported};
+use crate::flow::Value;
+use crate::program::{
+    Access, Address, Class, Effect, Failure, IntOp, IntType, MASK, Operand as Resolved, Operation,
+    PRIVATE_APERTURE, Part, Relation, SHARED_APERTURE, Space,
+};
+use crate::ptx::abi;
+use crate::ptx::link::Symbol;
+use crate::ptx::syntax::{Name, Operand};
+use crate::ptx::types::{Kind, StateSpace, Type};
+
+/// The most bytes of one access.
+const WIDEST: u32 = 16;
+
+/// An address as the engine forms it.
+#[derive(Clone, Copy)]
+pub(super) struct Place {
+    pub space: Space,
+    pub class: Class,
+    pub base: Value,
+    pub index: Value,
+    pub offset: i32,
+}
+
+impl Place {
+    pub fn further(self, bytes: u32) -> Self {
+        Self { offset: self.offset.wrapping_add(bytes as i32), ..self }
+    }
+
+    /// The access, given where the base and the index are.
+    pub fn access(
+        self,
+        [base, index]: [Resolved; 2],
+        bytes: u32,
+        effect: Effect,
+        coherent: bool,
+    ) -> Operation {
+        let (address, mask) = (Address::Sum { base, index, offset: self.offset }, Resolved::Scalar(MASK));
+        Operation::Memory(Access { space: self.space, address, bytes: bytes as u8, effect, mask, coherent })
+    }
+}
+
+impl<'a> Lowering<'a> {
+    /// The state space of a variable, and its address there in two words.
+    fn locate(&mut self, meaning: &Meaning) -> Result<(StateSpace, Value)> {
+        let (linked, base) = (self.linked, self.base);
+        let (space, word) = match *meaning {
+            Meaning::Local { offset, .. } => {
+                (StateSpace::Local, self.out.bits(IntOp::Add, self.frame.start.into(), offset))
+            }
+            Meaning::Argument(offset) => (StateSpace::Parameter, offset.into()),
+            Meaning::Symbol(Symbol::DynamicShared) => {
+                (StateSpace::Shared, Value::Scalar(abi::DYNAMIC_SHARED))
+            }
+            Meaning::Symbol(Symbol::Variable(index)) => {
+                let space = linked.variable(index).space;
+                let start = if space == StateSpace::Global { base } else { 0 };
+                return Ok((space, Value::Constant(start + linked.offsets[index])));
+            }
+            Meaning::Symbol(Symbol::Function(index)) => {
+                return Ok((StateSpace::Global, Value::Constant(base + linked.pointer(index))));
+            }
+            Meaning::Symbol(Symbol::Null) => return Ok((StateSpace::Global, Value::ZERO)),
+            Meaning::Symbol(Symbol::Undefined) => return Err(Problem::Fails(Failure::Undefined)),
+            _ => return Err(INVALID),
+        };
+        Ok((space, self.out.join(&[word, Value::ZERO])))
+    }
+
+    /// The value of a variable's name as an operand.
+    pub(super) fn address_of(&mut self, meaning: &Meaning, name: &Name) -> Result<Value> {
+        let (space, address) = self.locate(meaning)?;
+        let address = self.displaced(address, name.offset);
+        Ok(if name.is_generic { self.generic(space, address) } else { address })
+    }
+
+    fn displaced(&mut self, address: Value, offset: i64) -> Value {
+        match address {
+            _ if offset == 0 => address,
+            Value::Constant(address) => Value::Constant(address.wrapping_add_signed(offset)),
+            _ => self.out.int(IntOp::Add, IntType::U64, &[address, Value::Constant(offset as u64)]),
+        }
+    }
+
+    /// What `ld.param` means by an address in a register: a function's parameters are then on its stack.
+    fn actual(&self, space: StateSpace) -> StateSpace {
+        if space == StateSpace::Parameter && !self.function.is_kernel { StateSpace::Local } else { space }
+    }
+
+    /// The generic address at which a state space starts.
+    fn start_of(&self, space: StateSpace) -> Value {
+        match self.actual(space) {
+            StateSpace::Shared => Value::Constant(SHARED_APERTURE),
+            StateSpace::Local => Value::Constant(PRIVATE_APERTURE),
+            StateSpace::Constant => Value::Constant(self.base),
+            StateSpace::Parameter => Value::Scalar(abi::PARAMETERS),
+            _ => Value::ZERO,
+        }
+    }
+
+    fn generic(&mut self, space: StateSpace, address: Value) -> Value {
+        let start = self.start_of(space);
+        match (self.actual(space), start, address) {
+            (_, Value::Constant(start), _) if start == 0 => address,
+            (_, Value::Constant(start), Value::Constant(address)) => {
+                Value::Constant(start.wrapping_add(address))
+            }
+            (StateSpace::Shared | StateSpace::Local, ..) => self.out.join(&[address.word(0), start.word(1)]),
+            _ => self.out.int(IntOp::Add, IntType::U64, &[start, address]),
+        }
+    }
+
+    /// The place at an address in a state space, or at a generic one.
+    pub(super) fn within(&self, space: Option<StateSpace>, address: Value, offset: i32) -> Place {
+        let (space, class, base, index) = match space.map(|space| self.actual(space)) {
+            None => (Space::Generic, Class::GenericMemory, address, Value::ZERO),
+            Some(StateSpace::Shared) => (Space::Shared, Class::Lds, address.word(0), Value::ZERO),
+            Some(StateSpace::Local) => (Space::Private, Class::VectorMemory, address.word(0), Value::ZERO),
+            Some(StateSpace::Global) => (Space::Global, Class::VectorMemory, address, Value::ZERO),
+            Some(space) => (Space::Global, Class::ScalarMemory, self.start_of(space), address.word(0)),
+        };
+        Place { space, class, base, index, offset }
+    }
+
+    /// The place that an operand in brackets names.
+    pub(super) fn place(&mut self, space: Option<StateSpace>, operand: &Operand<'a>) -> Result<Place> {
+        let (space, address, offset) = match *bracketed(operand)? {
+            Operand::Integer(address) => (space, Value::Constant(address as u64), 0),
+            Operand::Name(name) => match self.meaning(name.text)? {
+                Meaning::Register(register, _) if register.words == 2 => {
+                    (space, register.into(), name.offset)
+                }
+                Meaning::Register(register, _) => {
+                    (space, self.widen(register.part(0, 1).into(), Type::U32), name.offset)
+                }
+                meaning => {
+                    self.locate(&meaning).map(|(space, address)| (Some(space), address, name.offset))?
+                }
+            },
+            _ => return Err(INVALID),
+        };
+        let near = i32::try_from(offset).unwrap_or(0);
+        let address = self.displaced(address, offset - i64::from(near));
+        require(space != Some(StateSpace::Register)).map(|()| self.within(space, address, near))
+    }
+
+    /// Loads a value of at most [`WIDEST`] bytes. A narrow one is extended.
+    pub(super) fn read(&mut self, place: Place, of: Type, coherent: bool) -> Value {
+        let (result, reads) = (self.out.register(of.words()), [place.base, place.index]);
+        let make = move |[base, index, ..]: [Resolved; 4], [to, _]: [Option<u16>; 2]| {
+            let (to, signed) = (to.map_or(Resolved::ZERO, Resolved::Row), of.is_signed());
+            place.access([base, index], of.bytes(), Effect::Load { to, signed, part: Part::Whole }, coherent)
+        };
+        match coherent {
+            true => self.out.ordered(place.class, &reads, [Some(result), None], make),
+            false => self.out.load(place.class, &reads, result, make),
+        }
+        result.into()
+    }
+
+    pub(super) fn write(&mut self, place: Place, value: Value, bytes: u32, coherent: bool) {
+        self.out.ordered(
+            place.class,
+            &[place.base, place.index, value],
+            [None; 2],
+            move |[base, index, from, _], _| {
+                place.access([base, index], bytes, Effect::Store(from), coherent)
+            },
+        );
+    }
+
+    /// Takes the hints on caching, which change no result. Gives the operands without the policy among them.
+    pub(super) fn without_hints(&mut self) -> &'a [Operand<'a>] {
+        let has_policy = self.modifiers.has("L2::cache_hint");
+        let is_hint = |name: &str| {
+            matches!(name, "ca" | "cs" | "lu" | "wb" | "wt" | "nc" | "weak")
+                || name.starts_with("L1::")
+                || name.starts_with("L2::")
+        };
+        while self.modifiers.find(|name| is_hint(name).then_some(())).is_some() {}
+        &self.operands[..self.operands.len().saturating_sub(has_policy.into())]
+    }
+
+    /// `ld` and `ldu`.
+    pub(super) fn load(&mut self) -> Result {
+        let (space, lanes, of) =
+            (self.modifiers.space(), self.modifiers.lanes(), self.modifiers.next_type()?);
+        let (order, bypasses) = (self.order(), self.modifiers.any(&["cg", "cv"]).is_some());
+        let [to, from] = self.without_hints() else { return Err(INVALID) };
+        let (targets, bytes) = (self.targets(to, lanes)?, lanes * of.bytes());
+        if let Some(whole) = self.held_parameter(from, bytes)? {
+            return self.unpack(targets, whole, of);
+        }
+        let place = self.place(space, from)?;
+        if lanes == 1 {
+            let value = self.read(place, of, order.is_strong || bypasses);
+            self.assign_extended(targets[0], value, of)?;
+        } else {
+            for (targets, index) in targets.chunks((WIDEST / of.bytes()) as usize).zip(0..) {
+                let part = Type::new(Kind::Bits, 8 * bytes.min(WIDEST));
+                let whole = self.read(place.further(index * WIDEST), part, order.is_strong || bypasses);
+                self.unpack(targets.to_vec(), whole, of)?;
+            }
+        }
+        self.after(order);
+        Ok(())
+    }
+
+    /// `st`.
+    pub(super) fn store(&mut self) -> Result {
+        if self.modifiers.any(&["async", "bulk"]).is_some() {
+            return unsupported("cluster and multi-GPU");
+        }
+        let (space, lanes, of) =
+            (self.modifiers.space(), self.modifiers.lanes(), self.modifiers.next_type()?);
+        // Every store goes through to L2.
+        let (order, _) = (self.order(), self.modifiers.has("cg"));
+        let [to, from] = self.without_hints() else { return Err(INVALID) };
+        let (elements, bytes) = (self.sources(from, of, lanes)?, lanes * of.bytes());
+        let whole = self.pack(&elements, of);
+        if let Some((Meaning::Words(words), offset)) = self.parameter_at(to, bytes)? {
+            let words =
+                words.get(offset as usize / 4..(offset + bytes).div_ceil(4) as usize).ok_or(INVALID)?;
+            let whole = if bytes < 4 {
+                self.insert(words[0].into(), whole, 8 * (offset % 4), 8 * bytes)
+            } else {
+                whole
+            };
+            words.iter().zip(0..).for_each(|(&word, index)| self.out.copy(word, whole.word(index)));
+            return Ok(());
+        }
+        let place = self.place(space, to)?;
+        require(place.class != Class::ScalarMemory)?;
+        self.before(order);
+        for start in (0..bytes).step_by(WIDEST as usize) {
+            let part = whole.part(start / 4, bytes.min(WIDEST).div_ceil(4));
+            self.write(place.further(start), part, bytes.min(WIDEST), order.is_strong);
+        }
+        Ok(())
+    }
+
+    /// The parameter that an address names, if it is not in memory, and the offset in it.
+    fn parameter_at(&mut self, operand: &Operand<'a>, bytes: u32) -> Result<Option<(Meaning<'a>, u32)>> {
+        let Operand::Name(name) = bracketed(operand)? else { return Ok(None) };
+        let meaning = self.meaning(name.text)?;
+        let start = match meaning {
+            Meaning::Words(_) => 0,
+            Meaning::Argument(start) => start,
+            _ => return Ok(None),
+        };
+        let offset = u16::try_from(name.offset).ok().map(|offset| start + u32::from(offset));
+        Ok(Some((meaning, offset.filter(|offset| offset.is_multiple_of(bytes.min(4))).ok_or(INVALID)?)))
+    }
+
+    /// The bytes at an address, if they are those of a parameter that is held in registers.
+    fn held_parameter(&mut self, operand: &Operand<'a>, bytes: u32) -> Result<Option<Value>> {
+        let Some((meaning, offset)) = self.parameter_at(operand, bytes)? else { return Ok(None) };
+        let range = offset as usize / 4..(offset + bytes).div_ceil(4) as usize;
+        let words: Vec<_> = match meaning {
+            Meaning::Words(words) => {
+                words.get(range).ok_or(INVALID)?.iter().copied().map(Value::Register).collect()
+            }
+            _ if range.end > abi::PRELOADED.len() => return Ok(None),
+            _ => range.map(|word| Value::Scalar(abi::PRELOADED.start + word as u8)).collect(),
+        };
+        let whole = self.out.join(&words);
+        Ok(Some(if bytes < 4 { self.out.bits(IntOp::Shr, whole, 8 * (offset % 4)) } else { whole }))
+    }
+
+    /// `cp.async`. The copy is made at once, so there is nothing to wait for.
+    pub(super) fn copy_memory(&mut self) -> Result {
+        if self.modifiers.any(&["bulk", "mbarrier"]).is_some() {
+            return unsupported("TMA and mbarrier");
+        }
+        require(self.modifiers.has("async"))?;
+        if self.modifiers.any(&["commit_group", "wait_group", "wait_all"]).is_some() {
+            self.out.effect(Class::Internal, Operation::Idle(0));
+            return Ok(());
+        }
+        let (spaces, bypasses) = ([self.modifiers.space(), self.modifiers.space()], self.modifiers.has("cg"));
+        let [to, from, Operand::Integer(bytes @ (4 | 8 | 16)), rest @ ..] = self.without_hints() else {
+            return Err(INVALID);
+        };
+        let (to, from, bytes) = (self.place(spaces[0], to)?, self.place(spaces[1], from)?, *bytes as u32);
+        let whole = Type::new(Kind::Bits, 8 * bytes);
+        let [given] = rest else {
+            let value = self.read(from, whole, bypasses);
+            self.write(to, value, bytes, false);
+            return require(rest.is_empty());
+        };
+        // What lies beyond the size of the source is zero, and must not be read.
+        let (count, done) = (self.source_size(given, bytes)?, self.out.label());
+        let zeros = self.out.join(&vec![Value::ZERO; whole.words() as usize]);
+        self.write(to, zeros, bytes, false);
+        for byte in 0..bytes {
+            let is_there = self.out.test(Relation::GREATER, count, byte);
+            self.out.branch(is_there, false, done);
+            let value = self.read(from.further(byte), whole.with_bits(8), false);
+            self.write(to.further(byte), value, 1, false);
+        }
+        self.out.place(done);
+        Ok(())
+    }
+
+    /// The last operand of `cp.async` is a size, or a predicate that stands for a size of zero.
+    fn source_size(&mut self, operand: &Operand<'a>, bytes: u32) -> Result<Value> {
+        let is_predicate = match operand {
+            Operand::Name(name) => {
+                matches!(self.meaning(name.text)?, Meaning::Register(_, Type::PREDICATE_BITS))
+            }
+            other => matches!(other, Operand::Not(_)),
+        };
+        let value = self.source(operand, if is_predicate { Type::PREDICATE } else { Type::U32 })?;
+        Ok(if is_predicate { self.out.bits(IntOp::AndNot, bytes.into(), value) } else { value })
+    }
+
+    /// `createpolicy`. Nothing reads a policy.
+    pub(super) fn cache_policy(&mut self) -> Result {
+        self.modifiers = Default::default();
+        self.assign(self.operands.first().ok_or(INVALID)?, Value::ZERO, Type::U64)
+    }
+
+    /// `cvta`.
+    pub(super) fn convert_address(&mut self) -> Result {
+        let (is_from_generic, space) = (self.modifiers.has("to"), self.modifiers.space().ok_or(INVALID)?);
+        let of = self.modifiers.integer_type(&[32, 64])?;
+        let (to, [address]) = self.typed([of])?;
+        let address = self.widen(address, of);
+        let result = match (is_from_generic, self.actual(space)) {
+            (false, _) => self.generic(space, address),
+            (true, StateSpace::Global) => address,
+            (true, StateSpace::Shared | StateSpace::Local) => self.out.join(&[address.word(0), Value::ZERO]),
+            (true, _) => self.out.int(IntOp::Sub, IntType::U64, &[address, self.start_of(space)]),
+        };
+        self.assign(to, result, of)
+    }
+
+    /// `isspacep`.
+    pub(super) fn test_space(&mut self) -> Result {
+        let (space, (to, [address])) = (self.modifiers.space().ok_or(INVALID)?, self.typed([Type::U64])?);
+        let constant_bytes = self.linked.constant_bytes;
+        let mut is_in = |space: StateSpace, size: u64| {
+            let offset = self.out.int(IntOp::Sub, IntType::U64, &[address, self.start_of(space)]);
+            self.out.compare(Relation::LESS, Type::U64.number(), offset, Value::Constant(size))
+        };
+        let result = match space {
+            StateSpace::Constant => is_in(space, constant_bytes),
+            StateSpace::Parameter => is_in(space, 32 << 10),
+            StateSpace::Shared | StateSpace::Local => is_in(space, 1 << 32),
+            // Constants and parameters lie within the global window.
+            _ => self.out.compare(
+                Relation::LESS,
+                Type::U64.number(),
+                address,
+                Value::Constant(SHARED_APERTURE),
+            ),
+        };
+        self.assign(to, result, Type::PREDICATE)
+    }
+}
+
+fn bracketed<'o, 'a>(operand: &'o Operand<'a>) -> Result<&'o Operand<'a>> {
+    match operand {
+        Operand::Address(parts) if parts.len() == 1 => Ok(&parts[0]),
+        _ => Err(INVALID),
+    }
+}

@@ -1,0 +1,267 @@
+//! From a PTX function to a flow graph, one family of instructions in each file.
+//!
+//! A value narrower than a word may have anything in its upper bits, so most 16-bit arithmetic is done in
+//! words, and what depends on those bits extends it first. Results go to new registers and are then copied to
+//! their place, so no instruction need care whether its operands overlap. The back end drops those copies.
+
+mod atomic;
+mod bits;
+mod compare;
+mod control;
+mod convert;
+mod float;
+mod frame;
+mod integer;
+mod memory;
+mod modifiers;
+mod operand;
+mod scope;
+mod special;
+mod video;
+mod warp;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use frame::Frame;
+use modifiers::Modifiers;
+use scope::Scopes;
+
+use super::link::Linked;
+use super::syntax::{Function, Instruction, Operand, Statement};
+use super::types::Type;
+use super::{Error, Line};
+use crate::flow::{Builder, Output, Register};
+use crate::program::{Class, Failure, Operation};
+
+/// More than any compiler writes, and few enough to hold in memory.
+const MOST_WORDS: usize = 1 << 24;
+
+/// A function that has been added to the program.
+pub(super) struct Lowered {
+    pub address: u64,
+    pub line: usize,
+    pub registers: u32,
+    pub frame_bytes: u32,
+    /// Whether it uses `alloca`.
+    pub allocates: bool,
+    /// For a kernel, where each parameter is among its arguments.
+    pub parameters: Vec<Range<u32>>,
+}
+
+/// Why an instruction is not lowered.
+enum Problem {
+    /// It fails if it is reached.
+    Fails(Failure),
+    /// The module is refused, with this message.
+    Refuses(String),
+}
+
+type Result<T = ()> = std::result::Result<T, Problem>;
+
+/// No instruction has this form.
+const INVALID: Problem = Problem::Fails(Failure::Unknown);
+
+fn unsupported<T>(kind: &'static str) -> Result<T> {
+    Err(Problem::Fails(Failure::Unsupported(kind)))
+}
+
+fn require(holds: bool) -> Result {
+    if holds { Ok(()) } else { Err(INVALID) }
+}
+
+struct Lowering<'a> {
+    out: Builder,
+    linked: &'a Linked<'a>,
+    unit: usize,
+    function: &'a Function<'a>,
+    /// Where the module's memory is.
+    base: u64,
+    scopes: Scopes<'a>,
+    frame: Frame,
+    /// The predicate that carry chains pass along.
+    carry: Register,
+    /// Those of the current instruction that are not accounted for yet.
+    modifiers: Modifiers<'a>,
+    operands: &'a [Operand<'a>],
+}
+
+pub(super) fn function(
+    linked: &Linked,
+    index: usize,
+    base: u64,
+    output: &mut Output,
+    lines: &mut Vec<Line>,
+) -> std::result::Result<Lowered, Error> {
+    let (unit, function, head) = (linked.functions[index].0, linked.function(index), lines.len());
+    let (name, mut file) = (Arc::<str>::from(function.name), Arc::<str>::from(""));
+    let mut line = |number, source: Option<(u64, u32)>, text: &str| {
+        let source = source.and_then(|(number, line)| {
+            let path = linked.units[unit].files.get(&number)?;
+            file = if *file == **path { Arc::clone(&file) } else { path[..].into() };
+            Some((Arc::clone(&file), line))
+        });
+        lines.push(Line { unit, number, function: Arc::clone(&name), source, text: text.into() });
+        lines.len() as u32 - 1
+    };
+    let first_source = function.instructions().find_map(|instruction| instruction.source);
+    let mut out = Builder::new(line(function.line, first_source, function.name));
+    let (frame, carry, body) =
+        (Frame::new(&mut out), out.register(1), function.body.as_deref().unwrap_or_default());
+    let (scopes, modifiers) = (Scopes::new(body, &mut out), Modifiers::default());
+    let mut lowering =
+        Lowering { out, linked, unit, function, base, scopes, frame, carry, modifiers, operands: &[] };
+
+    let refused = |number| {
+        move |problem| match problem {
+            Problem::Refuses(message) => Error::at(number, message),
+            Problem::Fails(_) => {
+                Error::at(number, format!("`{}` has a declaration that is not valid", function.name))
+            }
+        }
+    };
+    let prologue = lowering.enter().map_err(refused(function.line))?;
+    for statement in body {
+        let (number, outcome) = match statement {
+            Statement::Instruction(instruction) => {
+                lowering.out.begin(line(instruction.line, instruction.source, instruction.text));
+                (instruction.line, lowering.guarded(instruction))
+            }
+            Statement::Declare(variable) => (variable.line, lowering.declare(variable)),
+            other => (function.line, lowering.structure(other)),
+        };
+        outcome.and_then(|()| lowering.within_limits()).map_err(refused(number))?;
+    }
+    lowering.out.begin(head as u32);
+    lowering.leave().and_then(|()| lowering.prologue(prologue)).map_err(refused(function.line))?;
+
+    let Lowering { out, frame, .. } = lowering;
+    let too_many = || Error::at(function.line, format!("`{}` needs too many registers", function.name));
+    let emitted = output.add(out.finish()).ok_or_else(too_many)?;
+    Ok(Lowered {
+        address: emitted.address,
+        line: head,
+        registers: emitted.registers,
+        frame_bytes: frame.size(),
+        allocates: frame.allocates,
+        parameters: frame.arguments,
+    })
+}
+
+impl<'a> Lowering<'a> {
+    fn within_limits(&self) -> Result {
+        match self.out.words() {
+            ..MOST_WORDS => Ok(()),
+            _ => Err(Problem::Refuses(format!("`{}` has too many registers", self.function.name))),
+        }
+    }
+
+    /// A guard becomes a branch round its instruction.
+    fn guarded(&mut self, instruction: &'a Instruction<'a>) -> Result {
+        (self.modifiers, self.operands) = (Modifiers::new(&instruction.modifiers), &instruction.operands);
+        let guard = instruction.guard.as_ref().map(|guard| self.condition(guard)).transpose();
+        let mut skip = None;
+        let outcome = guard.and_then(|guard| match (instruction.opcode, guard) {
+            ("bra", _) => self.branch(guard),
+            (opcode, Some((predicate, when))) => {
+                let label = *skip.insert(self.out.label());
+                self.out.branch(predicate, !when, label);
+                self.instruction(opcode)
+            }
+            (opcode, None) => self.instruction(opcode),
+        });
+        match outcome.and_then(|()| self.modifiers.finish()) {
+            Err(Problem::Fails(failure)) => {
+                self.out.undo();
+                self.out.end(Operation::Fail(failure));
+            }
+            other => other?,
+        }
+        skip.into_iter().for_each(|label| self.out.place(label));
+        Ok(())
+    }
+
+    /// Every opcode.
+    fn instruction(&mut self, opcode: &str) -> Result {
+        let is_float = self.modifiers.last_type().and_then(Type::float).is_some();
+        match opcode {
+            "add" | "sub" | "mul" | "mad" | "fma" | "div" if is_float => self.float_arithmetic(opcode),
+            "rcp" | "sqrt" => self.float_arithmetic(opcode),
+            "abs" | "neg" if is_float => self.float_sign(opcode),
+            "min" | "max" if is_float => self.float_extreme(opcode),
+            "rsqrt" | "sin" | "cos" | "lg2" | "ex2" | "tanh" => self.approximation(opcode),
+            "testp" => self.classify(),
+            "copysign" => self.copy_sign(),
+
+            "add" | "sub" | "addc" | "subc" => self.add(opcode),
+            "mul" | "mad" | "madc" => self.multiply(opcode),
+            "mul24" | "mad24" => self.multiply_24(opcode),
+            "div" | "rem" | "abs" | "neg" | "min" | "max" | "sad" => self.integer_arithmetic(opcode),
+            "dp4a" | "dp2a" => self.dot_product(opcode),
+
+            "and" | "or" | "xor" | "not" | "cnot" => self.logic(opcode),
+            "lop3" => self.logic_table(),
+            "shl" | "shr" => self.shift(opcode),
+            "shf" => self.funnel_shift(),
+            "popc" | "clz" | "bfind" | "brev" | "fns" => self.count_bits(opcode),
+            "bfe" | "bfi" | "bmsk" | "szext" => self.bit_field(opcode),
+            "prmt" => self.permute(),
+
+            "setp" => self.set_predicate(),
+            "set" => self.set(),
+            "selp" | "slct" => self.select(opcode),
+            "cvt" => self.convert(),
+
+            "vadd" | "vsub" | "vabsdiff" | "vmin" | "vmax" | "vshl" | "vshr" | "vset" => self.video(opcode),
+            "vmad" => self.video_multiply(),
+            "vadd2" | "vsub2" | "vavrg2" | "vabsdiff2" | "vmin2" | "vmax2" | "vset2" => {
+                self.packed_video(opcode)
+            }
+            "vadd4" | "vsub4" | "vavrg4" | "vabsdiff4" | "vmin4" | "vmax4" | "vset4" => {
+                self.packed_video(opcode)
+            }
+
+            "mov" => self.copy(),
+            "ld" | "ldu" => self.load(),
+            "st" => self.store(),
+            "cp" => self.copy_memory(),
+            "cvta" => self.convert_address(),
+            "isspacep" => self.test_space(),
+            "atom" | "red" => self.atomic(opcode),
+            "membar" | "fence" => self.fence(),
+            "alloca" | "stacksave" | "stackrestore" => self.stack(opcode),
+
+            "shfl" => self.shuffle(),
+            "vote" => self.vote(),
+            "match" => self.find_matches(),
+            "redux" => self.reduce(),
+            "activemask" | "elect" => self.membership(opcode),
+            "bar" | "barrier" => self.barrier(),
+
+            "brx" => self.indexed_branch(),
+            "call" => self.call(),
+            "ret" | "exit" | "trap" | "brkpt" => self.end(opcode),
+            "nanosleep" => self.sleep(),
+            "driver" if self.unit + 1 == self.linked.units.len() => self.service(),
+            "createpolicy" => self.cache_policy(),
+            // Hints, whose only effects are on caches and counters that the model does not have.
+            "prefetch" | "prefetchu" | "applypriority" | "discard" | "pmevent" | "griddepcontrol"
+            | "setmaxnreg" => {
+                self.modifiers = Modifiers::default();
+                self.out.effect(Class::Internal, Operation::Idle(0));
+                Ok(())
+            }
+
+            "wmma" | "mma" | "wgmma" | "ldmatrix" | "stmatrix" | "movmatrix" | "tcgen05" => {
+                unsupported("tensor-core")
+            }
+            "tensormap" => unsupported("TMA"),
+            "mbarrier" => unsupported("mbarrier"),
+            "mapa" | "getctarank" | "multimem" => unsupported("cluster and multi-GPU"),
+            "tex" | "tld4" | "txq" | "istypep" | "suld" | "sust" | "sured" | "suq" => {
+                unsupported("texture and surface")
+            }
+            _ => Err(INVALID),
+        }
+    }
+}

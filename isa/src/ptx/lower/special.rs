@@ -1,0 +1,71 @@
+//! Special registers. A cluster is always one team.
+
+use super::{INVALID, Lowering, Problem, Result};
+use crate::flow::{Cost, Value};
+use crate::program::{Class, Clock, CrossLane, IntOp, Operation};
+use crate::ptx::abi;
+use crate::ptx::syntax::Name;
+use crate::ptx::types::Type;
+
+impl Lowering<'_> {
+    /// The value of one, in two words.
+    pub(super) fn special(&mut self, name: &Name) -> Result<Value> {
+        let axis = || {
+            (0u8..).zip(["x", "y", "z"]).find(|(_, it)| *it == name.selector).map(|it| it.0).ok_or(INVALID)
+        };
+        let word = match name.text {
+            "%tid" => {
+                let axis = axis()?;
+                self.out.cost = Cost::one(Class::Convert);
+                self.out.pure(1, &[], move |_, to| Operation::CrossLane(CrossLane::Position { to, axis }))
+            }
+            "%ntid" => Value::Scalar(abi::THREADS + axis()?),
+            "%ctaid" | "%clusterid" => Value::Scalar(abi::TEAM + axis()?),
+            "%nctaid" | "%nclusterid" => Value::Scalar(abi::TEAMS + axis()?),
+            "%laneid" => self.lane(),
+            "%warpid" => Value::Scalar(abi::WAVE),
+            "%nwarpid" => 64.into(),
+            "%smid" => Value::Scalar(abi::COMPUTE_UNIT),
+            "%nsmid" => Value::Scalar(abi::COMPUTE_UNITS),
+            "%dynamic_smem_size" => Value::Scalar(abi::DYNAMIC_SHARED_BYTES),
+            "%total_smem_size" | "%aggr_smem_size" => Value::Scalar(abi::SHARED_BYTES),
+            "%lanemask_eq" => self.lanes_from(1, false),
+            "%lanemask_ge" => self.lanes_from(!0, false),
+            "%lanemask_gt" => self.lanes_from(!1, false),
+            "%lanemask_lt" => self.lanes_from(!0, true),
+            "%lanemask_le" => self.lanes_from(!1, true),
+            "%clock64" => return Ok(self.clock(Clock::Cycles)),
+            "%clock" => self.clock(Clock::Cycles).word(0),
+            "%clock_hi" => self.clock(Clock::Cycles).word(1),
+            "%globaltimer" => return Ok(self.clock(Clock::Ticks(1))),
+            "%globaltimer_lo" => self.clock(Clock::Ticks(1)).word(0),
+            "%globaltimer_hi" => self.clock(Clock::Ticks(1)).word(1),
+            "%cluster_nctaid" | "%cluster_nctarank" | "%gridid" => 1.into(),
+            "%cluster_ctaid" | "%cluster_ctarank" | "%is_explicit_cluster" | "%current_graph_exec" => {
+                Value::ZERO
+            }
+            // What the driver and the profiler would set.
+            other if ["%envreg", "%pm", "%reserved_smem"].iter().any(|it| other.starts_with(it)) => {
+                Value::ZERO
+            }
+            other => return Err(Problem::Refuses(format!("`{other}` is not declared"))),
+        };
+        Ok(self.out.join(&[word, Value::ZERO]))
+    }
+
+    pub(super) fn lane(&mut self) -> Value {
+        self.out.pure(1, &[], |_, to| Operation::CrossLane(CrossLane::LaneNumber { to }))
+    }
+
+    /// `pattern` shifted up to the lane's own bit.
+    fn lanes_from(&mut self, pattern: u32, inverts: bool) -> Value {
+        let lane = self.lane();
+        let mask = self.out.bits(IntOp::Shl, pattern.into(), lane);
+        if inverts { self.not(mask) } else { mask }
+    }
+
+    fn clock(&mut self, clock: Clock) -> Value {
+        self.out.effect(Class::Internal, Operation::ReadClock(clock, abi::CLOCK));
+        self.out.int(IntOp::Move, Type::U64.int(), &[Value::Scalar(abi::CLOCK)])
+    }
+}

@@ -1,0 +1,191 @@
+//! A module that is ready to run.
+
+use std::collections::{BTreeMap, HashMap};
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::link::Linked;
+use super::lower::{self, Lowered};
+use super::reach::Reach;
+use super::types::StateSpace;
+use super::{Error, abi};
+use crate::flow::Output;
+use crate::program::{Callee, Entry, Program};
+
+/// What linked texts become.
+pub struct Module {
+    /// The code of its kernels, and of all that they can call.
+    pub program: Program,
+    /// Its kernels.
+    pub kernels: Vec<Kernel>,
+    /// Its variables in global and constant memory, those that other texts can see first.
+    pub variables: Vec<Variable>,
+    /// The instructions of those functions, in the order of the texts.
+    pub lines: Vec<Line>,
+    /// For each address in the program, which of the [`lines`](Self::lines) it comes from.
+    pub origins: Vec<u32>,
+}
+
+/// A variable in device memory.
+pub struct Variable {
+    /// Its name.
+    pub name: String,
+    /// Where it is.
+    pub address: u64,
+    /// Its size in bytes.
+    pub size: u64,
+    /// Its first bytes. The rest start as zeros.
+    pub initial: Vec<u8>,
+}
+
+/// An entry point.
+pub struct Kernel {
+    /// Its name.
+    pub name: String,
+    /// How its waves start.
+    pub entry: Entry,
+    /// Which of the module's lines declares it.
+    pub line: usize,
+    /// Where each parameter is among its arguments.
+    pub parameters: Vec<Range<u32>>,
+    /// The LDS that it declares.
+    pub lds_bytes: u32,
+    /// The stack that its functions declare.
+    pub stack_bytes: u32,
+    /// Whether it may need more, since it has recursion, calls through pointers or `alloca`.
+    pub has_dynamic_stack: bool,
+    /// An estimate of the registers that NVIDIA's compiler would give a thread.
+    pub registers: u32,
+    /// The largest team that it was compiled for, if it says.
+    pub most_threads: Option<u32>,
+    /// Whether it must be launched in clusters of several teams.
+    pub needs_clusters: bool,
+}
+
+/// An instruction as it was written, or the head of a function.
+pub struct Line {
+    /// The text that it is in; one past the last for the driver's own functions.
+    pub unit: usize,
+    /// Its line there.
+    pub number: u32,
+    /// The function that it is in.
+    pub function: Arc<str>,
+    /// The source file and line that a `.loc` gives it.
+    pub source: Option<(Arc<str>, u32)>,
+    pub(super) text: Box<str>,
+}
+
+impl Line {
+    /// Its text, on one line.
+    pub fn text(&self) -> String {
+        let code = self.text.lines().map(|line| line.split("//").next().unwrap_or(line));
+        code.flat_map(str::split_whitespace).collect::<Vec<_>>().join(" ")
+    }
+}
+
+impl Linked<'_> {
+    /// Lowers what the kernels can reach, for a module whose [`size`](Self::size) bytes are at `base`.
+    pub fn lower(&self, base: u64) -> Result<Module, Error> {
+        let (mut output, mut lines) = (Output::default(), Vec::new());
+        let mut wanted: Vec<_> = self.kernels.iter().flat_map(|kernel| &kernel.functions).copied().collect();
+        wanted.sort_unstable();
+        wanted.dedup();
+        let mut lowered = BTreeMap::new();
+        for index in wanted {
+            let function = lower::function(self, index, base, &mut output, &mut lines);
+            let function = function.map_err(|error| error.within(self.functions[index].0))?;
+            if !self.function(index).is_kernel {
+                output
+                    .program
+                    .callees
+                    .push(Callee { pointer: base + self.pointer(index), address: function.address });
+            }
+            lowered.insert(index, function);
+        }
+        let kernels = self.kernels.iter().map(|reach| self.kernel(reach, &lowered)).collect();
+        Ok(Module {
+            program: output.program,
+            kernels,
+            variables: self.data(base),
+            lines,
+            origins: output.origins,
+        })
+    }
+
+    fn data(&self, base: u64) -> Vec<Variable> {
+        let is_data =
+            |&index: &usize| self.variable(index).space != StateSpace::Shared && self.is_chosen(index);
+        let mut chosen: Vec<_> = (0..self.variables.len()).filter(is_data).collect();
+        chosen.sort_by_key(|&index| self.variable(index).linkage == super::syntax::Linkage::Internal);
+        let data = chosen.into_iter().map(|index| {
+            let (variable, unit) = (self.variable(index), self.variables[index].0);
+            let mut initial = variable.initial.clone();
+            for address in &variable.addresses {
+                let bytes = &self.address(unit, &address.name, base).to_le_bytes()[address.bytes.clone()];
+                initial[address.place..][..bytes.len()].copy_from_slice(bytes);
+            }
+            Variable {
+                name: variable.name.into(),
+                address: base + self.offsets[index],
+                size: variable.bytes,
+                initial,
+            }
+        });
+        data.collect()
+    }
+
+    fn kernel(&self, reach: &Reach, lowered: &BTreeMap<usize, Lowered>) -> Kernel {
+        /// For addresses and the like, beside those that hold values.
+        const SPARE_REGISTERS: u32 = 4;
+        let (function, own) = (self.function(reach.functions[0]), &lowered[&reach.functions[0]]);
+        let all = || reach.functions.iter().map(|index| &lowered[index]);
+        let deepest =
+            reach.calls.as_ref().and_then(|calls| deepest_stack(reach.functions[0], calls, lowered));
+        let needed = all().map(|function| function.registers).max().unwrap_or(0) + SPARE_REGISTERS;
+        // The compiler spills rather than exceed what its largest team leaves to each thread.
+        let allowed = function
+            .most_threads
+            .map(|threads| (1 << 16) / threads.clamp(1, 1024).next_multiple_of(128) / 8 * 8);
+        let lds_bytes = reach.shared_bytes.next_multiple_of(if reach.has_dynamic_shared { 16 } else { 1 });
+        Kernel {
+            name: function.name.into(),
+            entry: abi::entry(own.address, own.parameters.last().map_or(0, |last| last.end), lds_bytes),
+            line: own.line,
+            parameters: own.parameters.clone(),
+            lds_bytes,
+            stack_bytes: deepest
+                .unwrap_or_else(|| all().map(|it| it.frame_bytes).fold(0, u32::saturating_add)),
+            has_dynamic_stack: deepest.is_none() || all().any(|function| function.allocates),
+            registers: allowed
+                .into_iter()
+                .chain(function.most_registers)
+                .fold(needed, u32::min)
+                .clamp(16, 255),
+            most_threads: function.most_threads,
+            needs_clusters: function.needs_clusters,
+        }
+    }
+}
+
+/// The most stack that any chain of calls from `kernel` takes, unless there is recursion.
+fn deepest_stack(
+    kernel: usize,
+    calls: &HashMap<usize, Vec<usize>>,
+    lowered: &BTreeMap<usize, Lowered>,
+) -> Option<u32> {
+    // For each function, the calls to it that have not been visited yet, and the deepest stack below it.
+    let mut callers: HashMap<usize, (usize, u32)> = HashMap::new();
+    calls.values().flatten().for_each(|&callee| callers.entry(callee).or_default().0 += 1);
+    let (mut ready, mut deepest) =
+        (Vec::from_iter((!callers.contains_key(&kernel)).then_some((kernel, 0u32))), 0);
+    while let Some((function, below)) = ready.pop() {
+        let depth = below.saturating_add(lowered[&function].frame_bytes);
+        deepest = deepest.max(depth);
+        for callee in &calls[&function] {
+            let (left, below) = callers.get_mut(callee)?;
+            (*left, *below) = (*left - 1, depth.max(*below));
+            ready.extend((*left == 0).then_some((*callee, *below)));
+        }
+    }
+    callers.values().all(|&(left, _)| left == 0).then_some(deepest)
+}

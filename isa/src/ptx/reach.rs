@@ -1,0 +1,155 @@
+//! What each kernel can reach, which decides its LDS and its stack, and which functions are lowered at all.
+
+use std::collections::{HashMap, HashSet};
+
+use super::Error;
+use super::link::{Linked, Symbol};
+use super::syntax::{Operand, Statement};
+use super::types::StateSpace;
+
+pub(super) struct Reach {
+    /// The kernel itself, and then all that it may call.
+    pub functions: Vec<usize>,
+    /// The functions that each of those calls by name, if it calls nothing else.
+    pub calls: Option<HashMap<usize, Vec<usize>>>,
+    /// Its variables in LDS.
+    pub shared: Vec<usize>,
+    pub shared_bytes: u32,
+    pub has_dynamic_shared: bool,
+}
+
+/// What a function or a variable refers to.
+#[derive(Default)]
+struct References {
+    called: Vec<usize>,
+    addressed: Vec<Symbol>,
+    calls_pointers: bool,
+    /// The first use of something that nothing defines.
+    undefined: Option<Error>,
+}
+
+struct Graph<'a> {
+    linked: &'a Linked<'a>,
+    known: HashMap<Symbol, References>,
+}
+
+impl Reach {
+    pub fn of_kernels(linked: &Linked) -> Result<Vec<Self>, Error> {
+        let mut graph = Graph { linked, known: HashMap::new() };
+        let is_chosen = |&index: &usize| {
+            let (unit, function) = (linked.functions[index].0, linked.function(index));
+            function.is_kernel && linked.names[unit][function.name] == Symbol::Function(index)
+        };
+        let kernels: Vec<_> = (0..linked.functions.len()).filter(is_chosen).map(Symbol::Function).collect();
+        // Any pointer may get anywhere, through memory or through the host.
+        let variables =
+            (0..linked.variables.len()).filter(|&index| linked.is_chosen(index)).map(Symbol::Variable);
+        let live = graph.closure(kernels.iter().copied().chain(variables).collect(), true);
+        let addressed = live.iter().flat_map(|symbol| &graph.known[symbol].addressed).copied();
+        let pointed: Vec<_> =
+            addressed.filter(|it| matches!(it, Symbol::Function(_)) && !kernels.contains(it)).collect();
+        kernels.into_iter().map(|kernel| graph.reach(kernel, &pointed)).collect()
+    }
+}
+
+impl Graph<'_> {
+    fn reach(&mut self, kernel: Symbol, pointed: &[Symbol]) -> Result<Reach, Error> {
+        let mut reached = self.closure(vec![kernel], false);
+        if let Some(error) = reached.iter().find_map(|symbol| self.known[symbol].undefined.clone()) {
+            return Err(error);
+        }
+        let calls_pointers = reached.iter().any(|symbol| self.known[symbol].calls_pointers);
+        if calls_pointers {
+            reached = self.closure([&[kernel], pointed].concat(), true);
+        }
+        let (mut functions, mut shared, mut calls) = (Vec::new(), Vec::new(), HashMap::new());
+        for symbol in &reached {
+            match *symbol {
+                Symbol::Function(index) => {
+                    functions.push(index);
+                    calls.insert(index, self.known[symbol].called.clone());
+                }
+                Symbol::Variable(index) if self.linked.variable(index).space == StateSpace::Shared => {
+                    shared.push(index)
+                }
+                _ => {}
+            }
+        }
+        let (calls, has_dynamic_shared) =
+            ((!calls_pointers).then_some(calls), reached.contains(&Symbol::DynamicShared));
+        Ok(Reach { functions, calls, shared, shared_bytes: 0, has_dynamic_shared })
+    }
+
+    /// The roots and all that they refer to, in order. A function's address leads on only if `follows_pointers`.
+    fn closure(&mut self, mut reached: Vec<Symbol>, follows_pointers: bool) -> Vec<Symbol> {
+        let mut seen = HashSet::new();
+        reached.retain(|&symbol| seen.insert(symbol));
+        let mut next = 0;
+        while let Some(&symbol) = reached.get(next) {
+            let references = self.known.entry(symbol).or_insert_with(|| References::of(self.linked, symbol));
+            let addressed = references.addressed.iter().copied();
+            let addressed = addressed.filter(|it| follows_pointers || !matches!(it, Symbol::Function(_)));
+            let called = references.called.iter().copied().map(Symbol::Function);
+            reached.extend(called.chain(addressed).filter(|&symbol| seen.insert(symbol)));
+            next += 1;
+        }
+        reached
+    }
+}
+
+impl References {
+    fn of(linked: &Linked, symbol: Symbol) -> Self {
+        let mut references = Self::default();
+        match symbol {
+            Symbol::Variable(index) => {
+                let (unit, variable) = (linked.variables[index].0, linked.variable(index));
+                for name in variable.addresses.iter().map(|address| address.name.text) {
+                    let symbol = linked.names[unit].get(name).copied().unwrap_or(Symbol::Undefined);
+                    references.note(symbol, name, unit, variable.line);
+                }
+            }
+            Symbol::Function(index) => {
+                let unit = linked.functions[index].0;
+                linked.function(index).body.iter().flatten().for_each(|it| references.scan(linked, unit, it));
+            }
+            _ => {}
+        }
+        references
+    }
+
+    fn scan(&mut self, linked: &Linked, unit: usize, statement: &Statement) {
+        let names = &linked.names[unit];
+        match statement {
+            &Statement::Static(index) => self.addressed.push(linked.declared(unit, index)),
+            Statement::Instruction(instruction) => {
+                let mut operands = instruction.operands.iter();
+                if instruction.opcode == "call"
+                    && let Some(Operand::Name(target)) = operands.find(|it| matches!(it, Operand::Name(_)))
+                {
+                    match names.get(target.text) {
+                        Some(&Symbol::Function(callee)) => self.called.push(callee),
+                        Some(&symbol) => self.note(symbol, target.text, unit, instruction.line),
+                        None => self.calls_pointers = true,
+                    }
+                }
+                for operand in operands {
+                    operand.names(&mut |name| {
+                        names
+                            .get(name)
+                            .into_iter()
+                            .for_each(|&symbol| self.note(symbol, name, unit, instruction.line));
+                    });
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn note(&mut self, symbol: Symbol, name: &str, unit: usize, line: u32) {
+        if symbol == Symbol::Undefined && self.undefined.is_none() {
+            self.undefined =
+                Some(Error::at(line, format!("`{name}` is used, but nothing defines it")).within(unit));
+        }
+        self.addressed.push(symbol);
+    }
+}

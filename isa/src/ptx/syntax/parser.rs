@@ -1,0 +1,256 @@
+//! Texts, functions and statements.
+
+use super::lexer::{Kind, Tokens};
+use super::{Function, Instruction, Linkage, Statement, Unit, Variable};
+use crate::ptx::Error;
+use crate::ptx::types::StateSpace;
+
+pub(in crate::ptx) fn parse(text: &str) -> Result<Unit<'_>, Error> {
+    let mut parser = Parser { tokens: Tokens::new(text), unit: Unit::default(), source: None };
+    parser.header()?;
+    while parser.tokens.next.kind != Kind::End {
+        parser.item()?;
+    }
+    Ok(parser.unit)
+}
+
+struct Parser<'a> {
+    tokens: Tokens<'a>,
+    unit: Unit<'a>,
+    /// What the last `.loc` said.
+    source: Option<(u64, u32)>,
+}
+
+impl<'a> Parser<'a> {
+    fn header(&mut self) -> Result<(), Error> {
+        let tokens = &mut self.tokens;
+        tokens.expect(".version")?;
+        tokens.take(Kind::Number).ok_or_else(|| tokens.expected("a version"))?;
+        tokens.expect(".target")?;
+        let wrong = tokens.expected("a target such as `sm_90`");
+        let mut names = vec![tokens.name()?];
+        while tokens.accept(",") {
+            names.push(tokens.name()?);
+        }
+        let capability = |name: &&str| name.strip_prefix("sm_")?.trim_end_matches(['a', 'f']).parse().ok();
+        self.unit.capability = names.iter().find_map(capability).ok_or(wrong)?;
+        tokens.expect(".address_size").and_then(|()| tokens.expect("64"))
+    }
+
+    fn item(&mut self) -> Result<(), Error> {
+        if self.annotation()? {
+            return Ok(());
+        }
+        let tokens = &mut self.tokens;
+        if tokens.accept(".alias") {
+            let (alias, (), original) = (tokens.name()?, tokens.expect(",")?, tokens.name()?);
+            self.unit.aliases.push((alias, original));
+            return tokens.expect(";");
+        }
+        let linkage = tokens.linkage();
+        if let Some(is_kernel) =
+            tokens.directive(|name| matches!(name, "entry" | "func").then_some(name == "entry"))
+        {
+            let function = self.function(linkage, is_kernel)?;
+            self.unit.functions.push(function);
+            return Ok(());
+        }
+        let space = tokens.directive(|name| StateSpace::named(name).filter(|&space| is_static(space)));
+        let space = space.ok_or_else(|| tokens.expected("a variable or a function"))?;
+        self.unit.variables.extend(tokens.variables(linkage, space)?);
+        Ok(())
+    }
+
+    /// Reads debugging information or a hint, if that is what comes next.
+    fn annotation(&mut self) -> Result<bool, Error> {
+        let tokens = &mut self.tokens;
+        let line = tokens.next.line;
+        if tokens.accept(".file") {
+            let number = tokens.count()?;
+            let parts: Vec<_> = std::iter::from_fn(|| tokens.take(Kind::String)).map(unquoted).collect();
+            let path: std::path::PathBuf = parts.iter().collect();
+            self.unit.files.insert(number, path.to_string_lossy().into());
+            tokens.skip_commas(line);
+        } else if tokens.accept(".loc") {
+            self.source =
+                Some((tokens.count()?, tokens.count()? as u32)).filter(|&(_, line)| line > 0).or(self.source);
+            tokens.take(Kind::Number);
+            tokens.skip_commas(line);
+        } else if tokens.accept(".section") {
+            tokens.advance();
+            tokens.balanced("{", "}")?;
+        } else if tokens.accept(".pragma") {
+            tokens
+                .list(";", |tokens| tokens.take(Kind::String).ok_or_else(|| tokens.expected("a string")))?;
+        } else {
+            return Ok(tokens.accept(";"));
+        }
+        Ok(true)
+    }
+
+    fn function(&mut self, linkage: Linkage, is_kernel: bool) -> Result<Function<'a>, Error> {
+        let tokens = &mut self.tokens;
+        tokens.accept(".attribute").then(|| tokens.parenthesised()).transpose()?;
+        let (line, (name, signature)) = (tokens.next.line, tokens.signature()?);
+        let mut function = Function { name, line, linkage, is_kernel, signature, ..Function::default() };
+        loop {
+            let tokens = &mut self.tokens;
+            if tokens.accept(";") {
+                return Ok(function);
+            } else if tokens.accept("{") {
+                return Ok(Function { body: Some(self.body()?), ..function });
+            } else if tokens.accept(".maxntid") || tokens.accept(".reqntid") {
+                function.most_threads = Some(tokens.product()?);
+            } else if tokens.accept(".maxnreg") {
+                function.most_registers = Some(tokens.product()?);
+            } else if tokens.accept(".reqnctapercluster") {
+                function.needs_clusters = tokens.product()? > 1;
+            } else if [".minnctapersm", ".maxnctapersm", ".maxclusterrank"].iter().any(|it| tokens.accept(it))
+            {
+                tokens.product()?;
+            } else if !(tokens.accept(".noreturn")
+                || tokens.accept(".explicitcluster")
+                || self.annotation()?)
+            {
+                return Err(self.tokens.expected("`{` or `;`"));
+            }
+        }
+    }
+
+    fn body(&mut self) -> Result<Vec<Statement<'a>>, Error> {
+        let (mut statements, mut depth) = (Vec::new(), 0u32);
+        self.source = None;
+        loop {
+            if self.tokens.accept("{") {
+                depth += 1;
+                statements.push(Statement::Open);
+            } else if self.tokens.accept("}") {
+                let Some(outer) = depth.checked_sub(1) else { return Ok(statements) };
+                depth = outer;
+                statements.push(Statement::Close);
+            } else if self.tokens.next.kind != Kind::Directive && self.tokens.next.text != ";" {
+                statements.push(self.labelled_or_instruction()?);
+            } else if !self.annotation()? {
+                self.declaration(&mut statements)?;
+            }
+        }
+    }
+
+    fn declaration(&mut self, statements: &mut Vec<Statement<'a>>) -> Result<(), Error> {
+        let (linkage, space) = (self.tokens.linkage(), self.tokens.directive(StateSpace::named));
+        let space = space.ok_or_else(|| self.tokens.expected("a declaration or an instruction"))?;
+        for variable in self.tokens.variables(linkage, space)? {
+            statements.push(if is_static(space) {
+                self.unit.variables.push(Variable { is_scoped: linkage == Linkage::Internal, ..variable });
+                Statement::Static(self.unit.variables.len() - 1)
+            } else {
+                Statement::Declare(Box::new(variable))
+            });
+        }
+        Ok(())
+    }
+
+    fn labelled_or_instruction(&mut self) -> Result<Statement<'a>, Error> {
+        let tokens = &mut self.tokens;
+        let first = tokens.next;
+        let guard = tokens.accept("@").then(|| tokens.expression()).transpose()?;
+        let opcode = tokens.take(Kind::Name).ok_or_else(|| tokens.expected("an instruction"))?;
+        if guard.is_none() && tokens.accept(":") {
+            return tokens.labelled(opcode);
+        }
+        let modifiers = std::iter::from_fn(|| tokens.directive(Some)).collect();
+        let mut operands = Vec::new();
+        while tokens.next.text != ";" {
+            if !operands.is_empty() && !tokens.accept(",") {
+                return Err(tokens.expected("`,` or `;`"));
+            }
+            operands.push(if opcode == "call" { tokens.call_operand() } else { tokens.operand() }?);
+        }
+        let (text, line) = (tokens.since(first), first.line);
+        tokens.advance();
+        Ok(Statement::Instruction(Instruction {
+            text,
+            line,
+            source: self.source,
+            guard,
+            opcode,
+            modifiers,
+            operands,
+        }))
+    }
+}
+
+impl<'a> Tokens<'a> {
+    fn linkage(&mut self) -> Linkage {
+        let linkage = self.directive(|name| match name {
+            "extern" => Some(Linkage::External),
+            "visible" => Some(Linkage::Visible),
+            "weak" | "common" => Some(Linkage::Weak),
+            _ => None,
+        });
+        linkage.unwrap_or_default()
+    }
+
+    fn labelled(&mut self, label: &'a str) -> Result<Statement<'a>, Error> {
+        if self.accept(".callprototype") {
+            let (_, signature) = self.signature()?;
+            self.accept(".noreturn");
+            self.expect(";").map(|()| Statement::Prototype(label, Box::new(signature)))
+        } else if self.accept(".branchtargets") || self.accept(".calltargets") {
+            Ok(Statement::Targets(label, self.list(";", Self::name)?))
+        } else {
+            Ok(Statement::Label(label))
+        }
+    }
+
+    /// The product of some numbers with commas between them.
+    fn product(&mut self) -> Result<u32, Error> {
+        let mut product = self.count()?;
+        while self.accept(",") {
+            product = product.saturating_mul(self.count()?);
+        }
+        Ok(product.try_into().unwrap_or(u32::MAX))
+    }
+
+    /// Skips the optional fields of a directive, which run from a comma to the end of its line.
+    fn skip_commas(&mut self, line: u32) {
+        if self.next.text == "," {
+            while self.next.line == line && self.advance().kind != Kind::End {}
+        }
+    }
+
+    /// Skips from `open` to the `close` that matches it.
+    pub fn balanced(&mut self, open: &str, close: &str) -> Result<(), Error> {
+        self.expect(open)?;
+        let mut depth = 1;
+        while depth > 0 {
+            if self.next.kind == Kind::End {
+                return self.expect(close);
+            }
+            let text = self.advance().text;
+            depth += i64::from(text == open) - i64::from(text == close);
+        }
+        Ok(())
+    }
+}
+
+fn is_static(space: StateSpace) -> bool {
+    matches!(space, StateSpace::Global | StateSpace::Constant | StateSpace::Shared)
+}
+
+/// Compilers write bytes beyond ASCII as octal escapes.
+fn unquoted(literal: &str) -> String {
+    let (mut rest, mut bytes) = (&literal.as_bytes()[1..literal.len() - 1], Vec::new());
+    loop {
+        let (byte, after) = match *rest {
+            [b'\\', a @ b'0'..=b'3', b @ b'0'..=b'7', c @ b'0'..=b'7', ..] => {
+                ((a & 7) << 6 | (b & 7) << 3 | c & 7, 4)
+            }
+            [b'\\', byte, ..] => (byte, 2),
+            [byte, ..] => (byte, 1),
+            [] => return String::from_utf8_lossy(&bytes).into(),
+        };
+        bytes.push(byte);
+        rest = &rest[after..];
+    }
+}

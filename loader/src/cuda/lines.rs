@@ -1,0 +1,57 @@
+//! The source lines of a cubin's PTX.
+//!
+//! The PTX in a cubin has lost its `.loc` directives. But two DWARF line tables describe the machine code, one
+//! in lines of the source and one in lines of the PTX, and together they lead from the one to the other.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::Path;
+
+use gimli::{DebugLine, DebugLineOffset, LittleEndian};
+use object::{Object, ObjectSection, RelocationTarget};
+
+use super::cubin::File;
+use crate::Location;
+
+/// For each section of PTX by name, the source of its lines. Damaged tables give fewer.
+pub(super) fn read(file: &File) -> HashMap<String, BTreeMap<u32, Location>> {
+    let (sources, mut units) = (table(file, ".debug_line"), HashMap::<_, BTreeMap<_, _>>::new());
+    for (address, ptx) in table(file, ".nv_debug_line_sass") {
+        if let (Some(ptx), Some((_, Some(source)))) = (ptx, sources.range(..=address).next_back()) {
+            units.entry(ptx.file).or_default().entry(ptx.line).or_insert_with(|| source.clone());
+        }
+    }
+    units
+}
+
+/// The line that starts at each address. Every function starts at zero, so its symbol goes in the upper word.
+fn table(file: &File, name: &str) -> BTreeMap<u64, Option<Location>> {
+    let (mut rows, mut offset) = (BTreeMap::new(), 0);
+    let Some(section) = file.section_by_name(name) else { return rows };
+    let mut bytes = section.data().unwrap_or_default().to_vec();
+    for (at, relocation) in section.relocations() {
+        let place = bytes.get_mut(at as usize..).and_then(|rest| rest.first_chunk_mut());
+        if let (Some(place), RelocationTarget::Symbol(symbol)) = (place, relocation.target()) {
+            *place = ((symbol.0 as u64) << 32).wrapping_add_signed(relocation.addend()).to_le_bytes();
+        }
+    }
+    let programs = DebugLine::new(&bytes, LittleEndian);
+    while let Ok(program) = programs.program(DebugLineOffset(offset), 8, None, None) {
+        offset += 4 + program.header().unit_length();
+        let mut program = program.rows();
+        while let Ok(Some((header, row))) = program.next_row() {
+            let text = |value| match value {
+                Some(gimli::AttributeValue::String(text)) => {
+                    gimli::EndianSlice::to_string_lossy(&text).into_owned()
+                }
+                _ => String::new(),
+            };
+            let location =
+                row.file(header).zip(row.line()).filter(|_| !row.end_sequence()).map(|(file, line)| {
+                    let path = Path::new(&text(file.directory(header))).join(text(Some(file.path_name())));
+                    Location { file: path.to_string_lossy().into(), line: line.get() as u32 }
+                });
+            rows.insert(row.address(), location);
+        }
+    }
+    rows
+}

@@ -1,0 +1,159 @@
+//! What NVIDIA's driver loads: cubins, fatbins and plain PTX. Only the PTX in them can be run.
+
+mod cubin;
+mod fatbin;
+mod lines;
+
+use std::collections::{BTreeMap, HashMap};
+
+use wavesim_isa::ptx::{self, Linked, Module};
+
+use crate::{Error, Location, Region};
+
+/// What [`Code::to_image`] starts with, and puts between texts.
+const JOINED: &str = "// Linked by wavesim";
+const SEPARATOR: char = '\u{c}';
+
+/// One text of PTX.
+struct Unit {
+    text: String,
+    /// The source of its lines, if a cubin's tables give it.
+    sources: BTreeMap<u32, Location>,
+}
+
+/// The PTX of an image, and what NVIDIA's compiler made of it.
+#[derive(Default)]
+pub struct Code {
+    units: Vec<Unit>,
+    /// The registers that each kernel was given.
+    registers: HashMap<String, u32>,
+    is_cubin: bool,
+}
+
+/// Whether the bytes start as a cubin or a fatbin does.
+pub fn is_binary(bytes: &[u8]) -> bool {
+    cubin::capability(bytes).is_some() || bytes.starts_with(&fatbin::MAGIC)
+}
+
+/// The size of an image that comes without one. `start` gives so many of its first bytes, and is asked only
+/// for those that the bytes before promise. Gives nothing for text, which ends at a NUL.
+pub fn size<'a>(start: impl Fn(usize) -> &'a [u8]) -> Option<u64> {
+    let begins = |magic: &[u8]| (1..=magic.len()).all(|length| start(length) == &magic[..length]);
+    if begins(&fatbin::MAGIC) {
+        fatbin::size(start(fatbin::HEADER))
+    } else if begins(&object::elf::ELFMAG) {
+        cubin::size(start(cubin::HEADER))
+    } else {
+        None
+    }
+}
+
+/// Whether a cubin for one compute capability runs on a GPU of another.
+fn is_compatible(cubin: u32, gpu: u32) -> bool {
+    cubin / 10 == gpu / 10 && cubin <= gpu
+}
+
+impl Code {
+    /// Reads an image for a GPU of this compute capability, or for whichever it suits best.
+    pub fn parse(bytes: &[u8], gpu: Option<u32>) -> Result<Self, Error> {
+        match cubin::capability(bytes) {
+            Some(built) if gpu.is_some_and(|gpu| !is_compatible(built, gpu)) => {
+                Err(Error::OtherGpus(vec![built]))
+            }
+            Some(_) => cubin::parse(bytes)?.with_ptx(),
+            None if bytes.starts_with(&fatbin::MAGIC) => fatbin::parse(bytes, gpu)?.with_ptx(),
+            None if bytes.starts_with(&object::elf::ELFMAG) => {
+                Err(Error::WrongKind("a cubin, a fatbin or PTX"))
+            }
+            None => Ok(Self::of_text(bytes)),
+        }
+    }
+
+    fn of_text(bytes: &[u8]) -> Self {
+        let text = String::from_utf8_lossy(bytes.split(|&byte| byte == 0).next().unwrap_or_default());
+        let unit =
+            |text: &str| Unit { text: text.trim_start_matches('\u{feff}').into(), sources: BTreeMap::new() };
+        let units = match text.starts_with(JOINED) {
+            true => text.split(SEPARATOR).skip(1).map(unit).collect(),
+            false => vec![unit(&text)],
+        };
+        Self { units, ..Self::default() }
+    }
+
+    fn with_ptx(self) -> Result<Self, Error> {
+        if self.units.is_empty() { Err(Error::NoPtx) } else { Ok(self) }
+    }
+
+    /// Whether it may have a kernel, as far as that shows without parsing it.
+    pub fn mentions_kernel(&self) -> bool {
+        self.units.iter().any(|unit| unit.text.contains(".entry"))
+    }
+
+    /// Adds the texts of another image, to be linked with its own.
+    pub fn append(&mut self, other: Self) {
+        self.units.extend(other.units);
+    }
+
+    /// An image of its texts, ending in a NUL, which [`parse`](Self::parse) reads back.
+    pub fn to_image(&self) -> Vec<u8> {
+        let texts = self.units.iter().map(|unit| format!("{SEPARATOR}{}", unit.text.replace(SEPARATOR, " ")));
+        [JOINED.into()].into_iter().chain(texts).chain(["\0".into()]).collect::<String>().into_bytes()
+    }
+
+    /// Parses and links its texts.
+    pub fn link(&self) -> Result<Linked<'_>, Error> {
+        Linked::new(&Vec::from_iter(self.units.iter().map(|unit| &unit.text[..])))
+            .map_err(|error| self.describe(error))
+    }
+
+    /// An error in one of its texts, with the line that it is about.
+    pub fn describe(&self, error: ptx::Error) -> Error {
+        let line = self.units.get(error.unit).and_then(|unit| unit.text.lines().nth(error.line as usize - 1));
+        let text = if self.units.len() > 1 { format!(" text {}", error.unit + 1) } else { String::new() };
+        Error::Ptx {
+            place: format!("line {} of PTX{text}", error.line),
+            excerpt: line
+                .unwrap_or_default()
+                .trim()
+                .chars()
+                .take(120)
+                .filter(|it| !it.is_control() || *it == '\t')
+                .collect(),
+            may_lack_units: self.is_cubin && error.message.ends_with("nothing defines it"),
+            message: error.message,
+        }
+    }
+
+    /// The registers of a thread: those that NVIDIA's compiler gave the kernel, or else an estimate.
+    pub fn registers(&self, kernel: &ptx::Kernel) -> u32 {
+        self.registers.get(&kernel.name).copied().unwrap_or(kernel.registers)
+    }
+
+    /// The source of one of a module's lines, if it has one of its own.
+    pub fn source(&self, line: &ptx::Line) -> Option<Location> {
+        let given = line.source.as_ref().map(|(file, line)| Location { file: file.to_string(), line: *line });
+        given.or_else(|| self.units.get(line.unit)?.sources.get(&line.number).cloned())
+    }
+
+    /// The source of line number `index`: the nearest before it in its function that is the user's own.
+    pub fn locate(&self, module: &Module, index: usize) -> Option<Location> {
+        let function = &module.lines[index].function;
+        let nearby =
+            module.lines[..=index].iter().rev().take(256).take_while(|line| line.function == *function);
+        nearby.filter_map(|line| self.source(line)).min_by_key(Location::is_system)
+    }
+
+    /// Where a kernel is in the source.
+    pub fn kernel_location(&self, module: &Module, kernel: &ptx::Kernel) -> Option<Location> {
+        // GCC's kernels only set up a stack, and leave the region to a function of their own.
+        let inner = format!("{}$impl", kernel.name);
+        let first = module.lines.iter().position(|line| *line.function == inner).unwrap_or(kernel.line);
+        let lines =
+            module.lines[first..].iter().take_while(|line| line.function == module.lines[first].function);
+        let location = lines.filter_map(|line| self.source(line)).find(|location| !location.is_system())?;
+        Some(Location {
+            line: Region::of_kernel(&kernel.name).map_or(location.line, |region| region.line),
+            ..location
+        })
+    }
+}

@@ -1,0 +1,113 @@
+//! The pointer types of the C interfaces. Only C can make one, and in doing so vouches for what it points at.
+#![expect(unsafe_code, reason = "the C interfaces")]
+
+use std::ffi::{CStr, c_char, c_void};
+use std::marker::PhantomData;
+
+/// The errors of one C interface.
+pub(crate) trait Status: Copy {
+    /// That for a null pointer.
+    const INVALID_ARGUMENT: Self;
+}
+
+/// Where the caller wants a result.
+#[repr(transparent)]
+pub(crate) struct Out<T, E>(*mut T, PhantomData<E>);
+
+impl<T, E: Status> Out<T, E> {
+    pub fn set(&self, value: T) -> Result<(), E> {
+        if self.0.is_null() {
+            return Err(E::INVALID_ARGUMENT);
+        }
+        // SAFETY: the caller passed room for a `T`.
+        unsafe { self.0.write_unaligned(value) };
+        Ok(())
+    }
+
+    /// The same, for a result that the caller may not want.
+    pub fn offer(&self, value: T) {
+        self.set(value).ok();
+    }
+}
+
+/// Where the caller wants an attribute, whose type depends on which one it asked for.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub(crate) struct Info<E>(*mut c_void, PhantomData<E>);
+
+impl<E: Status> Info<E> {
+    /// `T` must be the type that the specification gives the attribute.
+    pub fn set<T: Copy>(&self, value: T) -> Result<(), E> {
+        Out(self.0.cast(), PhantomData).set(value)
+    }
+
+    pub fn set_slice<T: Copy>(&self, values: &[T]) -> Result<(), E> {
+        values.iter().enumerate().try_for_each(|(index, &value)| {
+            Out(self.first::<T>()?.wrapping_add(index), PhantomData).set(value)
+        })
+    }
+
+    /// Fills an array of `size` characters, which always ends in a NUL.
+    pub fn set_text(&self, text: &str, size: usize) -> Result<(), E> {
+        let mut bytes: Vec<_> = text.bytes().take(size - 1).collect();
+        bytes.resize(size, 0);
+        self.set_slice(&bytes)
+    }
+
+    /// What the caller put there beforehand.
+    pub fn get<T: Copy>(&self) -> Result<T, E> {
+        // SAFETY: the caller passed an initialised `T`.
+        Ok(unsafe { self.first::<T>()?.read_unaligned() })
+    }
+
+    fn first<T>(&self) -> Result<*mut T, E> {
+        if self.0.is_null() { Err(E::INVALID_ARGUMENT) } else { Ok(self.0.cast()) }
+    }
+}
+
+/// Values that the caller passes by pointer.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub(crate) struct In<T, E>(*const T, PhantomData<E>);
+
+impl<T, E: Status> In<T, E> {
+    /// `count` must be the length that the caller gave with them.
+    pub fn slice(&self, count: usize) -> Result<&[T], E> {
+        match (count, self.0.is_null()) {
+            (0, _) => Ok(&[]),
+            (_, true) => Err(E::INVALID_ARGUMENT),
+            // SAFETY: the caller passed so many values.
+            _ => Ok(unsafe { std::slice::from_raw_parts(self.0, count) }),
+        }
+    }
+}
+
+impl<T: Copy, E: Status> In<T, E> {
+    pub const NULL: Self = Self(std::ptr::null(), PhantomData);
+
+    pub fn get(&self) -> Result<T, E> {
+        Ok(self.slice(1)?[0])
+    }
+
+    pub fn is_null(&self) -> bool {
+        self.0.is_null()
+    }
+
+    /// The same pointer, where the caller says in some other way what it points at.
+    pub fn cast<U>(&self) -> In<U, E> {
+        In(self.0.cast(), PhantomData)
+    }
+}
+
+impl<E: Status> In<c_char, E> {
+    pub fn text(&self) -> Result<&[u8], E> {
+        self.slice(1)?;
+        // SAFETY: the caller passed a C string.
+        Ok(unsafe { CStr::from_ptr(self.0) }.to_bytes())
+    }
+}
+
+/// What the caller wants passed to its callback, on whichever thread.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub(crate) struct Data(pub usize);

@@ -1,0 +1,227 @@
+//! Contexts: what a program holds on a device, and which of them each thread is using.
+
+use std::cell::RefCell;
+use std::collections::HashSet;
+use std::mem::ManuallyDrop;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::stream::Stream;
+use super::{Data, Driver, Error, Out, Result, require};
+
+/// `CUlimit`s.
+const STACK_BYTES: usize = 0;
+const HEAP_BYTES: usize = 2;
+const DEFAULT_LIMITS: [u64; 7] = [1024, 1 << 20, 0, 2, 2048, 64, 0];
+
+pub(super) struct Context {
+    pub device: usize,
+    pub default_stream: Arc<Stream>,
+    pub state: Mutex<State>,
+}
+
+#[derive(Default)]
+pub(super) struct State {
+    /// Its other streams, those that were destroyed with work left among them.
+    pub streams: Vec<Arc<Stream>>,
+    /// What ends with it.
+    pub allocations: HashSet<u64>,
+    pub modules: HashSet<u64>,
+    peers: HashSet<u64>,
+    limits: [u64; DEFAULT_LIMITS.len()],
+    flags: u32,
+}
+
+/// The context that all users of a device share.
+#[derive(Default)]
+pub(super) struct Primary {
+    /// It keeps its handle when it is reset.
+    context: Option<u64>,
+    users: u32,
+    flags: u32,
+}
+
+thread_local! {
+    /// The thread's stack of contexts. It has no destructor, so exit handlers can still use it.
+    static CURRENT: ManuallyDrop<RefCell<Vec<u64>>> = const { ManuallyDrop::new(RefCell::new(Vec::new())) };
+}
+
+fn with_stack<T>(use_stack: impl FnOnce(&mut Vec<u64>) -> T) -> T {
+    CURRENT.with(|stack| use_stack(&mut stack.borrow_mut()))
+}
+
+impl Context {
+    pub fn stack_bytes(&self) -> u32 {
+        self.state.lock().limits[STACK_BYTES] as u32
+    }
+
+    /// Waits for all its streams.
+    pub fn synchronize(&self) {
+        let streams = self.state.lock().streams.clone();
+        streams.iter().chain([&self.default_stream]).for_each(|stream| stream.end().wait());
+    }
+}
+
+impl Driver {
+    pub(super) fn current(&self) -> Result<Arc<Context>> {
+        self.contexts.get(with_stack(|stack| stack.last().copied()).unwrap_or(0))
+    }
+
+    fn create_context(&self, device: usize, flags: u32) -> u64 {
+        let state = Mutex::new(State { limits: DEFAULT_LIMITS, flags, ..State::default() });
+        self.contexts.insert(Arc::new_cyclic(|context| Context {
+            device,
+            default_stream: Stream::new(context.clone(), 0),
+            state,
+        }))
+    }
+
+    /// Waits for its work, and frees all that it holds.
+    fn clear(&self, context: &Context) {
+        context.synchronize();
+        let fresh = State { limits: DEFAULT_LIMITS, ..State::default() };
+        let State { streams, allocations, modules, .. } =
+            std::mem::replace(&mut *context.state.lock(), fresh);
+        streams.iter().for_each(|stream| _ = self.destroy_stream(Arc::as_ptr(stream) as u64));
+        modules.into_iter().for_each(|module| _ = self.unload(module));
+        allocations.into_iter().for_each(|address| _ = self.platform.memory.free(address));
+    }
+
+    fn start_context(&self, out: &Out<u64>, flags: u32, device: i32) -> Result {
+        let device = self.device(device).and_then(|device| out.set(0).map(|()| device))?;
+        let context = self.create_context(device, flags);
+        with_stack(|stack| stack.push(context));
+        out.set(context)
+    }
+}
+
+exports! {
+    fn cuDevicePrimaryCtxRetain[driver](context: Out<u64>, device: i32) {
+        let device = driver.device(device)?;
+        let primary = &mut *driver.primaries[device].lock();
+        context.set(*primary.context.get_or_insert_with(|| driver.create_context(device, primary.flags)))?;
+        primary.users += 1;
+        Ok(())
+    }
+
+    fn cuDevicePrimaryCtxRelease | cuDevicePrimaryCtxRelease_v2[driver](device: i32) {
+        let primary = &mut *driver.primaries[driver.device(device)?].lock();
+        primary.users = primary.users.checked_sub(1).ok_or(Error::InvalidContext)?;
+        if let (0, Some(context)) = (primary.users, primary.context) {
+            driver.clear(&*driver.contexts.get(context)?);
+        }
+        Ok(())
+    }
+
+    fn cuDevicePrimaryCtxReset | cuDevicePrimaryCtxReset_v2[driver](device: i32) {
+        let context = driver.primaries[driver.device(device)?].lock().context;
+        context.map_or(Ok(()), |context| driver.contexts.get(context).map(|context| driver.clear(&context)))
+    }
+
+    fn cuDevicePrimaryCtxGetState[driver](device: i32, flags: Out<u32>, is_active: Out<i32>) {
+        let primary = driver.primaries[driver.device(device)?].lock();
+        flags.set(primary.flags).and(is_active.set((primary.users > 0).into()))
+    }
+
+    fn cuDevicePrimaryCtxSetFlags | cuDevicePrimaryCtxSetFlags_v2[driver](device: i32, flags: u32) {
+        driver.primaries[driver.device(device)?].lock().flags = flags;
+        Ok(())
+    }
+
+    fn cuCtxCreate | cuCtxCreate_v2[driver](context: Out<u64>, flags: u32, device: i32) {
+        driver.start_context(&context, flags, device)
+    }
+
+    fn cuCtxCreate_v3[driver](context: Out<u64>, _affinities: Data, count: i32, flags: u32, device: i32) {
+        if count == 0 { driver.start_context(&context, flags, device) } else { Err(Error::NotSupported) }
+    }
+
+    fn cuCtxDestroy | cuCtxDestroy_v2[driver](handle: u64) {
+        if driver.primaries.iter().any(|primary| primary.lock().context == Some(handle)) {
+            return Err(Error::InvalidContext);
+        }
+        let context = driver.contexts.remove(handle)?;
+        driver.clear(&context);
+        context.default_stream.close();
+        with_stack(|stack| stack.pop_if(|current| *current == handle));
+        Ok(())
+    }
+
+    fn cuCtxPushCurrent | cuCtxPushCurrent_v2[driver](context: u64) {
+        driver.contexts.get(context).map(|_| with_stack(|stack| stack.push(context)))
+    }
+
+    fn cuCtxPopCurrent | cuCtxPopCurrent_v2[_](context: Out<u64>) {
+        with_stack(Vec::pop).map(|popped| context.offer(popped)).ok_or(Error::InvalidContext)
+    }
+
+    fn cuCtxSetCurrent[driver](context: u64) {
+        let next = (context != 0).then(|| driver.contexts.get(context).map(|_| context)).transpose()?;
+        with_stack(|stack| {
+            stack.pop();
+            stack.extend(next);
+        });
+        Ok(())
+    }
+
+    fn cuCtxGetCurrent[_](context: Out<u64>) {
+        context.set(with_stack(|stack| stack.last().copied()).unwrap_or(0))
+    }
+
+    fn cuCtxGetDevice[driver](device: Out<i32>) {
+        device.set(driver.current()?.device as i32)
+    }
+
+    fn cuCtxGetFlags[driver](flags: Out<u32>) {
+        flags.set(driver.current()?.state.lock().flags)
+    }
+
+    fn cuCtxGetApiVersion[_](_context: u64, version: Out<u32>) {
+        version.set(3020)
+    }
+
+    fn cuCtxSynchronize[driver]() {
+        driver.current().map(|context| context.synchronize())
+    }
+
+    fn cuCtxGetLimit[driver](value: Out<u64>, limit: u32) {
+        let context = driver.current()?;
+        let stored = context.state.lock().limits.get(limit as usize).copied().ok_or(Error::UnsupportedLimit)?;
+        value.set(if limit as usize == HEAP_BYTES { driver.platform.devices[context.device].heap().size() } else { stored })
+    }
+
+    fn cuCtxSetLimit[driver](limit: u32, value: u64) {
+        let context = driver.current()?;
+        require(match limit as usize {
+            STACK_BYTES => value <= 512 << 10,
+            HEAP_BYTES => driver.platform.devices[context.device].heap().resize(value),
+            _ => true,
+        })?;
+        *context.state.lock().limits.get_mut(limit as usize).ok_or(Error::UnsupportedLimit)? = value;
+        Ok(())
+    }
+
+    // Streams have one priority, and a launch gets the split of L1 that it needs.
+    fn cuCtxGetStreamPriorityRange[driver](least: Out<i32>, greatest: Out<i32>) {
+        driver.current().map(|_| [least, greatest].iter().for_each(|priority| priority.offer(0)))
+    }
+
+    fn cuCtxSetCacheConfig[driver](preference: u32) {
+        driver.current().and(require(preference < 4))
+    }
+
+    // Every device reaches every other's memory, so these only keep count.
+    fn cuCtxEnablePeerAccess[driver](peer: u64, flags: u32) {
+        let context = driver.current()?;
+        require(flags == 0)?;
+        if driver.contexts.get(peer)?.device == context.device {
+            return Err(Error::InvalidDevice);
+        }
+        context.state.lock().peers.insert(peer).then_some(()).ok_or(Error::PeerAlreadyEnabled)
+    }
+
+    fn cuCtxDisablePeerAccess[driver](peer: u64) {
+        driver.current()?.state.lock().peers.remove(&peer).then_some(()).ok_or(Error::PeerNotEnabled)
+    }
+}

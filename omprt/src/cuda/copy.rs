@@ -1,0 +1,266 @@
+//! Copies and fills. Addresses are unified, so a call's direction only says which must be the device's.
+
+use std::sync::Arc;
+
+use wavesim_report::{Finding, FindingKind};
+
+use super::stream::Stream;
+use super::{Driver, Error, In, Result, require};
+
+/// The default stream, which calls that do not name one use.
+const DEFAULT: u64 = 0;
+
+/// One end of a `CUDA_MEMCPY2D`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct Plane {
+    x: u64,
+    y: u64,
+    kind: u32,
+    host: u64,
+    device: u64,
+    array: u64,
+    pitch: u64,
+}
+
+/// One end of a `CUDA_MEMCPY3D`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct Volume {
+    position: [u64; 4],
+    kind: u32,
+    host: u64,
+    device: u64,
+    unused: [u64; 2],
+    pitch: u64,
+    height: u64,
+}
+
+/// Either of those structures.
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct Strided<End, const AXES: usize> {
+    from: End,
+    to: End,
+    extent: [u64; AXES],
+}
+
+impl From<Plane> for Volume {
+    fn from(Plane { x, y, kind, host, device, pitch, .. }: Plane) -> Self {
+        Self { position: [x, y, 0, 0], kind, host, device, unused: [0; 2], pitch, height: 0 }
+    }
+}
+
+impl Volume {
+    /// The address of a row, counted from where the copy starts.
+    fn row(&self, y: u64, z: u64) -> Result<u64> {
+        const HOST: u32 = 1;
+        const ARRAY: u32 = 3;
+        let [first_x, first_y, first_z, _] = self.position;
+        let row = first_z.wrapping_add(z).wrapping_mul(self.height).wrapping_add(first_y).wrapping_add(y);
+        let base = match self.kind {
+            HOST => self.host,
+            ARRAY => return Err(Error::NotSupported),
+            _ => self.device,
+        };
+        Ok(base.wrapping_add(row.wrapping_mul(self.pitch)).wrapping_add(first_x))
+    }
+}
+
+impl Driver {
+    /// Gives back an address if the device can reach it.
+    fn on_device(&self, address: u64, size: usize) -> Result<u64> {
+        require(size == 0 || self.known(address).is_some() || self.platform.memory.is_unified())
+            .map(|()| address)
+    }
+
+    /// # Safety
+    /// Host memory must be valid for `size` bytes.
+    unsafe fn copy_now(&self, to: u64, from: u64, size: usize) {
+        // SAFETY: the caller vouches for host memory.
+        if let Err(error) = unsafe { self.platform.copy(to, from, size) } {
+            let finding = Finding::new(FindingKind::InvalidAccess, format!("a copy failed: {error}"));
+            self.platform.fail(Box::new(finding.with_note("the memory was freed before the copy ran")));
+        }
+    }
+
+    /// Copies in a stream's order. The caller may reuse pageable memory as soon as this returns.
+    fn copy(&'static self, to: u64, from: u64, size: usize, stream: u64) -> Result<Arc<Stream>> {
+        let stream = self.stream(stream)?;
+        if size == 0 {
+            return Ok(stream);
+        }
+        self.platform.check_copy(to, from, size)?;
+        if self.known(to).is_none() {
+            stream.synchronize();
+        }
+        let is_late = !stream.pending().is_empty();
+        if is_late && self.known(to).is_some() {
+            // SAFETY: the caller vouches for host memory.
+            let staged = self
+                .known(from)
+                .is_none()
+                .then(|| unsafe { std::slice::from_raw_parts(from as *const u8, size) }.to_vec());
+            stream.submit(move || {
+                // SAFETY: what is not staged is pinned, and the caller keeps that until the copy is done.
+                unsafe {
+                    self.copy_now(to, staged.as_ref().map_or(from, |staged| staged.as_ptr() as u64), size)
+                }
+            })?;
+        } else {
+            // SAFETY: the caller vouches for host memory.
+            unsafe { self.copy_now(to, from, size) };
+        }
+        Ok(stream)
+    }
+
+    fn copy_and_wait(&'static self, to: u64, from: u64, size: usize) -> Result {
+        self.stream(DEFAULT)?.synchronize();
+        self.copy(to, from, size, DEFAULT).map(|stream| stream.synchronize())
+    }
+
+    fn copy_rows(
+        &'static self,
+        [from, to]: [Volume; 2],
+        [width, height, depth]: [u64; 3],
+        stream: u64,
+    ) -> Result<Arc<Stream>> {
+        require(height <= 1 || width <= from.pitch.min(to.pitch))?;
+        for (y, z) in (0..depth).flat_map(|z| (0..height).map(move |y| (y, z))) {
+            self.copy(to.row(y, z)?, from.row(y, z)?, width as usize, stream)?;
+        }
+        self.stream(stream)
+    }
+
+    fn copy_plane(&'static self, copy: &In<Strided<Plane, 2>>, stream: u64) -> Result<Arc<Stream>> {
+        let Strided { from, to, extent: [width, height] } = copy.get()?;
+        self.copy_rows([from.into(), to.into()], [width, height, 1], stream)
+    }
+
+    fn copy_volume(&'static self, copy: &In<Strided<Volume, 3>>, stream: u64) -> Result<Arc<Stream>> {
+        let Strided { from, to, extent } = copy.get()?;
+        self.copy_rows([from, to], extent, stream)
+    }
+
+    /// Sets `width` elements in each of `height` rows.
+    fn fill(
+        &'static self,
+        (address, pitch): (u64, u64),
+        element: &[u8],
+        [width, height]: [u64; 2],
+        stream: u64,
+    ) -> Result {
+        const MOST_AT_ONCE: u64 = 1 << 14;
+        let (stream, size) = (self.stream(stream)?, element.len() as u64);
+        let (row, Some(last)) = (width.saturating_mul(size), height.checked_sub(1).filter(|_| width > 0))
+        else {
+            return Ok(());
+        };
+        let extent = pitch.saturating_mul(last).saturating_add(row) as usize;
+        require((address | pitch).is_multiple_of(size) && (last == 0 || pitch >= row))?;
+        self.platform.owns(self.on_device(address, extent)?, extent)?;
+        let pattern = element.repeat(width.min(MOST_AT_ONCE) as usize);
+        stream.perform(move || {
+            for (y, x) in (0..height).flat_map(|y| (0..row).step_by(pattern.len()).map(move |x| (y, x))) {
+                // SAFETY: the pattern is ours, and the caller vouches for host memory.
+                unsafe {
+                    self.copy_now(
+                        address + y * pitch + x,
+                        pattern.as_ptr() as u64,
+                        pattern.len().min((row - x) as usize),
+                    )
+                }
+            }
+        })
+    }
+}
+
+exports! {
+    fn cuMemcpy[driver](to: u64, from: u64, size: usize) {
+        driver.copy_and_wait(to, from, size)
+    }
+
+    fn cuMemcpyAsync[driver](to: u64, from: u64, size: usize, stream: u64) {
+        driver.copy(to, from, size, stream).map(drop)
+    }
+
+    fn cuMemcpyHtoD | cuMemcpyHtoD_v2[driver](to: u64, from: u64, size: usize) {
+        driver.copy_and_wait(driver.on_device(to, size)?, from, size)
+    }
+
+    fn cuMemcpyHtoDAsync | cuMemcpyHtoDAsync_v2[driver](to: u64, from: u64, size: usize, stream: u64) {
+        driver.copy(driver.on_device(to, size)?, from, size, stream).map(drop)
+    }
+
+    fn cuMemcpyDtoH | cuMemcpyDtoH_v2[driver](to: u64, from: u64, size: usize) {
+        driver.copy_and_wait(to, driver.on_device(from, size)?, size)
+    }
+
+    fn cuMemcpyDtoHAsync | cuMemcpyDtoHAsync_v2[driver](to: u64, from: u64, size: usize, stream: u64) {
+        driver.copy(to, driver.on_device(from, size)?, size, stream).map(drop)
+    }
+
+    fn cuMemcpyDtoD | cuMemcpyDtoD_v2[driver](to: u64, from: u64, size: usize) {
+        driver.copy_and_wait(driver.on_device(to, size)?, driver.on_device(from, size)?, size)
+    }
+
+    fn cuMemcpyDtoDAsync | cuMemcpyDtoDAsync_v2[driver](to: u64, from: u64, size: usize, stream: u64) {
+        driver.copy(driver.on_device(to, size)?, driver.on_device(from, size)?, size, stream).map(drop)
+    }
+
+    fn cuMemcpyPeer[driver](to: u64, to_context: u64, from: u64, from_context: u64, size: usize) {
+        driver.contexts.get(to_context)?.synchronize();
+        driver.contexts.get(from_context)?.synchronize();
+        driver.copy_and_wait(driver.on_device(to, size)?, driver.on_device(from, size)?, size)
+    }
+
+    fn cuMemcpyPeerAsync[driver](to: u64, to_context: u64, from: u64, from_context: u64, size: usize, stream: u64) {
+        driver.contexts.get(to_context).and(driver.contexts.get(from_context))?;
+        driver.copy(driver.on_device(to, size)?, driver.on_device(from, size)?, size, stream).map(drop)
+    }
+
+    fn cuMemcpy2D | cuMemcpy2D_v2 | cuMemcpy2DUnaligned | cuMemcpy2DUnaligned_v2[driver](copy: In<Strided<Plane, 2>>) {
+        driver.copy_plane(&copy, DEFAULT).map(|stream| stream.synchronize())
+    }
+
+    fn cuMemcpy2DAsync | cuMemcpy2DAsync_v2[driver](copy: In<Strided<Plane, 2>>, stream: u64) {
+        driver.copy_plane(&copy, stream).map(drop)
+    }
+
+    fn cuMemcpy3D | cuMemcpy3D_v2[driver](copy: In<Strided<Volume, 3>>) {
+        driver.copy_volume(&copy, DEFAULT).map(|stream| stream.synchronize())
+    }
+
+    fn cuMemcpy3DAsync | cuMemcpy3DAsync_v2[driver](copy: In<Strided<Volume, 3>>, stream: u64) {
+        driver.copy_volume(&copy, stream).map(drop)
+    }
+}
+
+/// The four fills with one size of element.
+macro_rules! fills {
+    ($($element:ty: $($line:ident)|+, $line_in_stream:ident, $($plane:ident)|+, $plane_in_stream:ident;)*) => {$(
+        exports! {
+            fn $($line)|+[driver](address: u64, value: $element, count: u64) {
+                driver.fill((address, 0), &value.to_le_bytes(), [count, 1], DEFAULT)
+            }
+
+            fn $line_in_stream[driver](address: u64, value: $element, count: u64, stream: u64) {
+                driver.fill((address, 0), &value.to_le_bytes(), [count, 1], stream)
+            }
+
+            fn $($plane)|+[driver](address: u64, pitch: u64, value: $element, width: u64, height: u64) {
+                driver.fill((address, pitch), &value.to_le_bytes(), [width, height], DEFAULT)
+            }
+
+            fn $plane_in_stream[driver](address: u64, pitch: u64, value: $element, width: u64, height: u64, stream: u64) {
+                driver.fill((address, pitch), &value.to_le_bytes(), [width, height], stream)
+            }
+        }
+    )*};
+}
+
+fills! {
+    u8: cuMemsetD8 | cuMemsetD8_v2, cuMemsetD8Async, cuMemsetD2D8 | cuMemsetD2D8_v2, cuMemsetD2D8Async;
+    u16: cuMemsetD16 | cuMemsetD16_v2, cuMemsetD16Async, cuMemsetD2D16 | cuMemsetD2D16_v2, cuMemsetD2D16Async;
+    u32: cuMemsetD32 | cuMemsetD32_v2, cuMemsetD32Async, cuMemsetD2D32 | cuMemsetD2D32_v2, cuMemsetD2D32Async;
+}

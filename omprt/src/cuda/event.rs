@@ -1,0 +1,87 @@
+//! Events. In timed mode the time between two is that of the kernels between them, as simulated.
+
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::Mutex;
+use wavesim_report::Mode;
+
+use super::stream::Point;
+use super::{Driver, Error, Out, Result, require};
+
+const DISABLE_TIMING: u32 = 2;
+
+/// When it was reached, in nanoseconds.
+type Stamp = Arc<OnceLock<u64>>;
+
+pub(super) struct Event {
+    is_timed: bool,
+    /// Where it was last recorded.
+    record: Mutex<Option<(Point, Stamp)>>,
+}
+
+impl Driver {
+    fn now(&self, device: usize) -> u64 {
+        match self.platform.mode {
+            Mode::Timed => self.clocks[device].load(SeqCst),
+            Mode::Functional => self.started.elapsed().as_nanos() as u64,
+        }
+    }
+
+    fn record(&'static self, event: u64, stream: u64) -> Result {
+        let (event, stream, stamp) = (self.events.get(event)?, self.stream(stream)?, Stamp::default());
+        let (device, written) = (stream.context()?.device, Arc::clone(&stamp));
+        stream.perform(move || _ = written.set(self.now(device)))?;
+        *event.record.lock() = Some((stream.end(), stamp));
+        Ok(())
+    }
+
+    /// What an event waits for, unless it was never recorded.
+    fn point(&self, event: u64) -> Result<Option<Point>> {
+        Ok(self.events.get(event)?.record.lock().as_ref().map(|(point, _)| point.clone()))
+    }
+
+    fn stamp(&self, event: u64) -> Result<u64> {
+        let event = self.events.get(event)?;
+        let (_, stamp) =
+            event.record.lock().clone().filter(|_| event.is_timed).ok_or(Error::InvalidHandle)?;
+        stamp.get().copied().ok_or(Error::NotReady)
+    }
+}
+
+exports! {
+    fn cuEventCreate[driver](event: Out<u64>, flags: u32) {
+        driver.current().and(require(flags < 8)).and(event.set(0))?;
+        event.set(driver.events.insert(Arc::new(Event { is_timed: flags & DISABLE_TIMING == 0, record: Mutex::default() })))
+    }
+
+    fn cuEventDestroy | cuEventDestroy_v2[driver](event: u64) {
+        driver.events.remove(event).map(drop)
+    }
+
+    fn cuEventRecord[driver](event: u64, stream: u64) {
+        driver.record(event, stream)
+    }
+
+    fn cuEventRecordWithFlags[driver](event: u64, stream: u64, flags: u32) {
+        require(flags == 0).and_then(|()| driver.record(event, stream))
+    }
+
+    fn cuEventQuery[driver](event: u64) {
+        if driver.point(event)?.is_none_or(|point| point.is_reached()) { Ok(()) } else { Err(Error::NotReady) }
+    }
+
+    fn cuEventSynchronize[driver](event: u64) {
+        driver.point(event).map(|point| point.iter().for_each(Point::wait))
+    }
+
+    fn cuEventElapsedTime | cuEventElapsedTime_v2[driver](milliseconds: Out<f32>, start: u64, end: u64) {
+        milliseconds.set(((driver.stamp(end)? as f64 - driver.stamp(start)? as f64) / 1e6) as f32)
+    }
+
+    fn cuStreamWaitEvent[driver](stream: u64, event: u64, flags: u32) {
+        let (stream, point) = (driver.stream(stream)?, driver.point(event)?);
+        require(flags == 0)?;
+        point.filter(|point| !point.is_reached()).map_or(Ok(()), |point| stream.submit(move || point.wait()))
+    }
+}

@@ -1,0 +1,199 @@
+//! Streams. Each does its work in order, on a thread that starts when it first has any.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Weak};
+
+use parking_lot::{Condvar, Mutex};
+
+use super::context::Context;
+use super::{Data, Driver, Error, Out, Result, require};
+use crate::platform;
+
+/// The flag of a stream that does not keep step with the default one.
+const NON_BLOCKING: u32 = 1;
+
+/// Handles up to this one name the default stream.
+const PER_THREAD: u64 = 2;
+
+struct Task {
+    after: Vec<Point>,
+    work: Box<dyn FnOnce() + Send>,
+}
+
+#[derive(Default)]
+struct Queue {
+    tasks: VecDeque<Task>,
+    submitted: u64,
+    completed: u64,
+    has_thread: bool,
+    is_closed: bool,
+}
+
+pub(super) struct Stream {
+    context: Weak<Context>,
+    flags: u32,
+    queue: Mutex<Queue>,
+    changed: Condvar,
+}
+
+/// The moment at which a stream has done so many tasks.
+#[derive(Clone)]
+pub(super) struct Point(Arc<Stream>, u64);
+
+impl Point {
+    pub fn is_reached(&self) -> bool {
+        self.0.queue.lock().completed >= self.1
+    }
+
+    pub fn wait(&self) {
+        self.0.changed.wait_while(&mut self.0.queue.lock(), |queue| queue.completed < self.1);
+    }
+}
+
+impl Stream {
+    pub fn new(context: Weak<Context>, flags: u32) -> Arc<Self> {
+        Arc::new(Self { context, flags, queue: Mutex::default(), changed: Condvar::new() })
+    }
+
+    pub fn context(&self) -> Result<Arc<Context>> {
+        self.context.upgrade().ok_or(Error::InvalidContext)
+    }
+
+    /// When all that it has been given so far is done.
+    pub fn end(self: &Arc<Self>) -> Point {
+        Point(Arc::clone(self), self.queue.lock().submitted)
+    }
+
+    /// The unfinished work that anything given to it now comes after. The default stream and those that block
+    /// wait for each other.
+    pub fn pending(self: &Arc<Self>) -> Vec<Point> {
+        let mut points = vec![self.end()];
+        match self.context.upgrade() {
+            Some(context) if Arc::ptr_eq(self, &context.default_stream) => {
+                let streams = &context.state.lock().streams;
+                points
+                    .extend(streams.iter().filter(|stream| stream.flags & NON_BLOCKING == 0).map(Self::end));
+            }
+            Some(context) if self.flags & NON_BLOCKING == 0 => points.push(context.default_stream.end()),
+            _ => {}
+        }
+        points.retain(|point| !point.is_reached());
+        points
+    }
+
+    pub fn synchronize(self: &Arc<Self>) {
+        self.pending().iter().for_each(Point::wait);
+    }
+
+    /// Has its thread do the work.
+    pub fn submit(self: &Arc<Self>, work: impl FnOnce() + Send + 'static) -> Result {
+        let task = Task { after: self.pending(), work: Box::new(work) };
+        let mut queue = self.queue.lock();
+        if !queue.has_thread {
+            let stream = Arc::clone(self);
+            platform::spawn("wavesim-stream", move || stream.serve()).map_err(|_| Error::OperatingSystem)?;
+        }
+        (queue.has_thread, queue.submitted) = (true, queue.submitted + 1);
+        queue.tasks.push_back(task);
+        self.changed.notify_all();
+        Ok(())
+    }
+
+    /// The same for short work, which is done at once if nothing comes before it.
+    pub fn perform(self: &Arc<Self>, work: impl FnOnce() + Send + 'static) -> Result {
+        if !self.pending().is_empty() {
+            return self.submit(work);
+        }
+        work();
+        Ok(())
+    }
+
+    /// Lets its thread end once its work is done.
+    pub fn close(&self) {
+        self.queue.lock().is_closed = true;
+        self.changed.notify_all();
+    }
+
+    fn serve(&self) {
+        let mut queue = self.queue.lock();
+        loop {
+            self.changed.wait_while(&mut queue, |queue| queue.tasks.is_empty() && !queue.is_closed);
+            let Some(Task { after, work }) = queue.tasks.pop_front() else { return };
+            drop(queue);
+            after.iter().for_each(Point::wait);
+            work();
+            queue = self.queue.lock();
+            queue.completed += 1;
+            self.changed.notify_all();
+        }
+    }
+}
+
+impl Driver {
+    pub(super) fn stream(&self, handle: u64) -> Result<Arc<Stream>> {
+        if handle <= PER_THREAD {
+            Ok(Arc::clone(&self.current()?.default_stream))
+        } else {
+            self.streams.get(handle)
+        }
+    }
+
+    fn create_stream(&self, out: &Out<u64>, flags: u32) -> Result {
+        let context = self.current()?;
+        require(flags <= NON_BLOCKING).and(out.set(0))?;
+        let (stream, streams) =
+            (Stream::new(Arc::downgrade(&context), flags), &mut context.state.lock().streams);
+        streams.retain(|stream| !stream.end().is_reached() || !stream.queue.lock().is_closed);
+        streams.push(Arc::clone(&stream));
+        out.set(self.streams.insert(stream))
+    }
+
+    pub(super) fn destroy_stream(&self, handle: u64) -> Result {
+        self.streams.remove(handle).map(|stream| stream.close())
+    }
+}
+
+exports! {
+    fn cuStreamCreate[driver](stream: Out<u64>, flags: u32) {
+        driver.create_stream(&stream, flags)
+    }
+
+    fn cuStreamCreateWithPriority[driver](stream: Out<u64>, flags: u32, _priority: i32) {
+        driver.create_stream(&stream, flags)
+    }
+
+    fn cuStreamDestroy | cuStreamDestroy_v2[driver](stream: u64) {
+        driver.destroy_stream(stream)
+    }
+
+    fn cuStreamGetFlags[driver](stream: u64, flags: Out<u32>) {
+        flags.set(driver.stream(stream)?.flags)
+    }
+
+    fn cuStreamGetPriority[driver](stream: u64, priority: Out<i32>) {
+        driver.stream(stream).and_then(|_| priority.set(0))
+    }
+
+    fn cuStreamGetCtx[driver](stream: u64, context: Out<u64>) {
+        context.set(Arc::as_ptr(&driver.stream(stream)?.context()?) as u64)
+    }
+
+    fn cuStreamQuery[driver](stream: u64) {
+        if driver.stream(stream)?.pending().is_empty() { Ok(()) } else { Err(Error::NotReady) }
+    }
+
+    fn cuStreamSynchronize[driver](stream: u64) {
+        driver.stream(stream).map(|stream| stream.synchronize())
+    }
+
+    // A fault ends the program, so a callback is only ever told of success.
+    fn cuStreamAddCallback[driver](stream: u64, callback: Option<extern "C" fn(u64, u32, Data)>, data: Data, flags: u32) {
+        let callback = callback.filter(|_| flags == 0).ok_or(Error::InvalidValue)?;
+        driver.stream(stream)?.submit(move || callback(stream, 0, data))
+    }
+
+    fn cuLaunchHostFunc[driver](stream: u64, function: Option<extern "C" fn(Data)>, data: Data) {
+        let function = function.ok_or(Error::InvalidValue)?;
+        driver.stream(stream)?.submit(move || function(data))
+    }
+}

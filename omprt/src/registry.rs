@@ -1,0 +1,34 @@
+//! Handles, which are looked up and never trusted.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+/// The objects behind handles of one kind.
+pub(crate) struct Registry<T, E> {
+    objects: Mutex<HashMap<u64, Arc<T>>>,
+    /// What an unknown handle is answered with.
+    unknown: E,
+}
+
+impl<T, E: Copy> Registry<T, E> {
+    pub fn new(unknown: E) -> Self {
+        Self { objects: Mutex::default(), unknown }
+    }
+
+    /// Keeps an object, whose address is its handle.
+    pub fn insert(&self, object: Arc<T>) -> u64 {
+        let handle = Arc::as_ptr(&object) as u64;
+        self.objects.lock().insert(handle, object);
+        handle
+    }
+
+    pub fn get(&self, handle: u64) -> Result<Arc<T>, E> {
+        self.objects.lock().get(&handle).cloned().ok_or(self.unknown)
+    }
+
+    pub fn remove(&self, handle: u64) -> Result<Arc<T>, E> {
+        self.objects.lock().remove(&handle).ok_or(self.unknown)
+    }
+}

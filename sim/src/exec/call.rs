@@ -1,0 +1,77 @@
+//! Calls and returns of code whose lanes are threads. Lanes that disagree on where to go take turns.
+
+use wavesim_isa::program::{LANES, Operand, RETURN_ROW};
+
+use super::{Action, Code, Fault, Row, Wave, lanes_of, paths};
+
+/// The registers of callers count as stack, which is where the GPU saves them. So much is always allowed.
+const LEAST_STACK_BYTES: usize = 16 << 10;
+
+/// Leaves the running lanes that are not `alike` to do step `pc` again.
+#[inline(always)]
+fn keep(wave: &mut Wave, alike: u64, pc: usize) {
+    if wave.mask() & !alike != 0 {
+        paths::split(wave, wave.mask() & !alike, pc);
+    }
+    wave.paths.reconsider();
+}
+
+#[inline(always)]
+fn first_lane(wave: &Wave) -> usize {
+    wave.mask().trailing_zeros() as usize % LANES
+}
+
+/// Makes the call at step `pc`, and gives the step that it leads to.
+#[inline(always)]
+pub(super) fn enter(
+    code: &Code,
+    wave: &mut Wave,
+    pc: usize,
+    target: Operand,
+    window: u16,
+) -> Result<usize, Fault> {
+    let pointer = wave.lane_pair(target, first_lane(wave));
+    let alike = match target {
+        Operand::Row(_) => lanes_of(wave.mask())
+            .filter(|&lane| wave.lane_pair(target, lane) == pointer)
+            .map(|lane| 1 << lane)
+            .sum(),
+        _ => u64::MAX,
+    };
+    let (step, rows) = code.callee(pointer).ok_or(Fault::Jump(Some(pointer)))?;
+    let window = wave.rows.window + usize::from(window);
+    if 4 * window > LEAST_STACK_BYTES.max(wave.stack_bytes as usize) {
+        return Err(Fault::TooDeep);
+    }
+    keep(wave, alike, pc);
+    wave.rows.window = window;
+    wave.rows.reserve(rows);
+    wave.write(Operand::Row(RETURN_ROW), &Row([pc as u32; LANES]), wave.mask());
+    Ok(step)
+}
+
+/// Makes the return at step `pc`, and gives the step that it leads to.
+#[inline(always)]
+pub(super) fn leave(code: &Code, wave: &mut Wave, pc: usize) -> usize {
+    let call = wave.rows[RETURN_ROW].0[first_lane(wave)];
+    keep(wave, wave.rows[RETURN_ROW].mask_where(|other| other == call), pc);
+    wave.rows.window -= window_of(code, call as usize).expect("a return leads to no call");
+    call as usize + 1
+}
+
+fn window_of(code: &Code, call: usize) -> Option<usize> {
+    if let Action::Call { window, .. } = code.steps.get(call)?.action { Some(window.into()) } else { None }
+}
+
+/// The steps that made the calls which the wave's first running lane is inside, innermost first.
+pub(crate) fn callers(code: &Code, wave: &Wave) -> Vec<usize> {
+    let (mut window, mut calls) = (wave.rows.window, Vec::from_iter(wave.calls.iter().rev().copied()));
+    while window > 0 {
+        let call = wave.rows.in_window(window, RETURN_ROW).0[first_lane(wave)] as usize;
+        // A wave that was put back to an earlier step may have overwritten its way back since.
+        let Some(below) = window_of(code, call).and_then(|size| window.checked_sub(size)) else { break };
+        window = below;
+        calls.push(call);
+    }
+    calls
+}

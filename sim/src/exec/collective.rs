@@ -1,0 +1,109 @@
+//! Meetings of lanes within a wave: votes, shuffles, matches and reductions.
+
+use wavesim_isa::program::{Collective, Exchange, FloatMode, LANES, Operand};
+
+use super::access::combine;
+use super::paths::{Path, State};
+use super::{Action, Code, Row, Wave, lanes_of};
+
+/// What lanes bring to a meeting.
+struct Table {
+    /// For each lane, its members that have not exited. It is always one of them.
+    members: [u64; LANES],
+    values: [u64; LANES],
+}
+
+impl Table {
+    const EMPTY: Self = Self { members: [0; LANES], values: [0; LANES] };
+
+    /// Adds the lanes of `mask`, and gives all their members.
+    #[inline(always)]
+    fn add(&mut self, wave: &Wave, collective: &Collective, mask: u64, alive: u64) -> u64 {
+        let is_wide = matches!(collective.exchange, Exchange::Match { is_wide: true });
+        lanes_of(mask).fold(0, |all, lane| {
+            self.members[lane] = u64::from(wave.lane_word(collective.members, lane)) & alive | 1 << lane;
+            self.values[lane] = match is_wide {
+                true => wave.lane_pair(collective.value, lane),
+                false => wave.lane_word(collective.value, lane).into(),
+            };
+            all | self.members[lane]
+        })
+    }
+
+    /// Gives the lanes of `mask` their results.
+    #[inline(always)]
+    fn serve(&self, wave: &mut Wave, collective: &Collective, mask: u64) {
+        if let Some(to) = collective.to {
+            let (mut results, mut last) = (<Row>::ZERO, (0, 0));
+            for lane in lanes_of(mask) {
+                let members = self.members[lane];
+                let those = |holds: &dyn Fn(u64) -> bool| {
+                    lanes_of(members)
+                        .filter(|&member| holds(self.values[member]))
+                        .map(|member| 1 << member)
+                        .sum()
+                };
+                let result = match collective.exchange {
+                    Exchange::Shuffle(source) => self.values[wave.lane_word(source, lane) as usize % LANES],
+                    Exchange::Match { .. } => those(&|value| value == self.values[lane]),
+                    _ if members == last.0 => last.1,
+                    Exchange::Ballot => those(&|value| value != 0),
+                    Exchange::Reduce(op) => {
+                        let values = lanes_of(members).map(|member| self.values[member]);
+                        values
+                            .reduce(|all, value| {
+                                combine(op, false, FloatMode::PTX, all, value, 0) & 0xffff_ffff
+                            })
+                            .unwrap_or(0)
+                    }
+                };
+                (results.0[lane], last) = (result as u32, (members, result));
+            }
+            wave.write(Operand::Row(to), &results, mask);
+        }
+        if let Some(present) = collective.present {
+            wave.write(Operand::Row(present), &Row(self.members.map(|members| members as u32)), mask);
+        }
+    }
+}
+
+/// Carries it out if all the members are running, and otherwise has the running lanes wait.
+pub(super) fn meet(wave: &mut Wave, collective: &Collective) {
+    if !wave.paths.is_diverged() && collective.to.or(collective.present).is_none() {
+        return;
+    }
+    let (mut table, mask) = (Table::EMPTY, wave.mask());
+    if table.add(wave, collective, mask, mask | wave.paths.lanes()) == mask {
+        table.serve(wave, collective, mask);
+    } else {
+        wave.paths.block(State::Meeting);
+    }
+}
+
+/// Completes the meetings whose members have all come. Every path must be parked.
+pub(super) fn release(code: &Code, wave: &mut Wave) {
+    let (mut table, alive, paths) =
+        (Table::EMPTY, wave.paths.lanes(), std::mem::take(&mut wave.paths.parked));
+    let meeting = |path: &Path| match (path.state, &code.steps[path.pc.saturating_sub(1)].action) {
+        (State::Meeting, Action::Collective(collective)) => Some(&**collective),
+        _ => None,
+    };
+    for path in &paths {
+        wave.rows.window = path.window;
+        meeting(path).into_iter().for_each(|collective| _ = table.add(wave, collective, path.mask, alive));
+    }
+    let is_complete = |&lane: &usize| {
+        lanes_of(table.members[lane]).all(|member| table.members[member] == table.members[lane])
+    };
+    for path in &paths {
+        let mut done = 0;
+        if let Some(collective) = meeting(path) {
+            done = lanes_of(path.mask).filter(is_complete).map(|lane| 1 << lane).sum();
+            wave.rows.window = path.window;
+            table.serve(wave, collective, done);
+        }
+        let parts =
+            [Path { mask: done, state: State::Ready, ..*path }, Path { mask: path.mask & !done, ..*path }];
+        parts.into_iter().filter(|part| part.mask != 0).for_each(|part| wave.paths.park(part));
+    }
+}

@@ -1,0 +1,250 @@
+//! Code loaded onto a device, whichever vendor's it is.
+
+mod amdgpu;
+mod cuda;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use wavesim_isa::Architecture;
+use wavesim_isa::cdna::Dispatch;
+use wavesim_isa::program::Entry;
+use wavesim_loader::amdgpu::{CodeObject, Symbol, is_code_object};
+use wavesim_loader::{Location, Region};
+use wavesim_report::{Finding, FindingKind};
+
+use crate::exec::Code;
+use crate::memory::{Memory, Purpose};
+use crate::{Device, Gpu, Outcome};
+
+/// What only a module's own format knows. Kernels go by their index, and instructions by their address.
+trait Front: Send + Sync {
+    fn entry(&self, kernel: usize) -> Entry;
+    /// The memory at `address` that the kernel finds its arguments in.
+    fn argument_block(&self, kernel: usize, address: u64, dispatch: &Dispatch, arguments: &[u8]) -> Vec<u8>;
+    fn location(&self, address: u64) -> Option<Location>;
+    fn instruction(&self, address: u64) -> Listing<'_>;
+
+    fn code_object(&self) -> Option<&CodeObject> {
+        None
+    }
+}
+
+/// An instruction as a person would look it up.
+pub(crate) struct Listing<'a> {
+    /// Its offset in a code object, or its line in a text.
+    pub address: u64,
+    /// The same in words.
+    pub place: String,
+    pub text: String,
+    pub function: Option<&'a str>,
+}
+
+/// A module's device memory.
+struct Room {
+    base: u64,
+    memory: Arc<Memory>,
+}
+
+impl Room {
+    fn new(device: &Device, size: u64, is_managed: bool) -> Outcome<Self> {
+        let base = device.allocate_for(size, Purpose::Module, is_managed).map_err(invalid)?;
+        Ok(Self { base, memory: Arc::clone(device.memory()) })
+    }
+
+    fn write(&self, address: u64, bytes: &[u8]) -> Outcome<()> {
+        if bytes.is_empty() { Ok(()) } else { self.memory.write(address, bytes).map_err(invalid) }
+    }
+}
+
+impl Drop for Room {
+    fn drop(&mut self) {
+        // It is gone already only if the program freed an address that it never allocated.
+        self.memory.free(self.base).ok();
+    }
+}
+
+fn invalid(error: impl std::error::Error) -> Box<Finding> {
+    Box::new(Finding::new(FindingKind::InvalidCodeObject, error.to_string()))
+}
+
+struct Image {
+    room: Room,
+    code: Code,
+    kernels: Vec<Properties>,
+    /// With their addresses in device memory.
+    variables: Vec<Symbol>,
+    front: Box<dyn Front>,
+}
+
+/// Loaded code. It stays loaded while it, or any of its kernels, is alive.
+#[derive(Clone)]
+pub struct Module(Arc<Image>);
+
+/// A global variable of a [`Module`].
+#[derive(Clone, Copy, Debug)]
+pub struct Variable<'a> {
+    /// Its linkage name.
+    pub name: &'a str,
+    /// Where it is in device memory.
+    pub address: u64,
+    /// Its size in bytes.
+    pub size: u64,
+}
+
+impl Module {
+    pub(crate) fn load(device: &Device, bytes: &[u8]) -> Outcome<Self> {
+        let is_nvidia = match device.gpu().architecture() {
+            Architecture::Nvidia(_) => !is_code_object(bytes),
+            Architecture::Cdna(_) => wavesim_loader::cuda::is_binary(bytes),
+        };
+        let image = if is_nvidia { cuda::load(device, bytes) } else { amdgpu::load(device, bytes) }?;
+        Ok(Self(Arc::new(image)))
+    }
+
+    /// Its kernels.
+    pub fn kernels(&self) -> impl Iterator<Item = Kernel> {
+        (0..self.0.kernels.len()).map(|index| Kernel { image: Arc::clone(&self.0), index })
+    }
+
+    /// The kernel of that name.
+    pub fn kernel(&self, name: &str) -> Option<Kernel> {
+        self.kernels().find(|kernel| kernel.properties().name == name)
+    }
+
+    /// The variables that the host can look up.
+    pub fn variables(&self) -> impl Iterator<Item = Variable<'_>> {
+        self.0.variables.iter().map(|symbol| Variable {
+            name: &symbol.name,
+            address: symbol.address,
+            size: symbol.size,
+        })
+    }
+}
+
+impl Gpu {
+    /// The finding for a program that was built only for these other processors.
+    pub fn wrong_gpu(&self, processors: &[&str]) -> Finding {
+        let fitting = Self::built_in().into_iter().filter(|gpu| {
+            let is_any_nvidia = |name: &&str| name.starts_with("nvptx") && gpu.target.starts_with("sm_");
+            processors.contains(&&gpu.target[..]) || processors.iter().any(is_any_nvidia)
+        });
+        let options: Vec<_> = fitting.map(|gpu| format!("--gpu {}", gpu.name)).collect();
+        let rebuild = format!("build it with `wavesim cc --gpu {}`", self.name);
+        let message = format!(
+            "the program was built for {}, but {} is {}",
+            processors.join(" and "),
+            self.name,
+            self.target
+        );
+        Finding::new(FindingKind::WrongGpu, message).with_note(match options.is_empty() {
+            true => format!("no simulated GPU runs that; {rebuild}"),
+            false => format!("run it with {}, or {rebuild}", options.join(" or ")),
+        })
+    }
+}
+
+/// What a kernel is, and what it needs.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Properties {
+    /// Its linkage name.
+    pub name: String,
+    /// The function that holds its target region.
+    pub function: Option<String>,
+    /// The source file of that region.
+    pub file: Option<String>,
+    /// The line of its directive.
+    pub line: Option<u32>,
+    /// The vector registers that a wave is given.
+    pub vector_registers: u32,
+    /// Those of them that it uses, where that is known.
+    pub used_registers: Option<u32>,
+    /// The scalar registers that a wave is given.
+    pub scalar_registers: u32,
+    /// The LDS that it declares.
+    pub lds_bytes: u32,
+    /// The stack that it declares.
+    pub stack_bytes: u32,
+    /// Whether it may need more stack than that.
+    pub has_dynamic_stack: bool,
+    /// The largest team that a launch may have, if the kernel sets a limit that the GPU enforces.
+    pub most_threads: Option<u32>,
+    /// Whether it must be launched in clusters of several teams, which cannot be done.
+    pub needs_clusters: bool,
+    /// For PTX, where each parameter is among the arguments.
+    pub parameters: Vec<Range<u32>>,
+}
+
+impl Properties {
+    fn named(name: &str, location: Option<Location>) -> Self {
+        let (file, line) = location.map(|location| (location.file, location.line)).unzip();
+        let (function, line) =
+            (Region::function_of_kernel(name), line.or_else(|| Some(Region::of_kernel(name)?.line)));
+        Self { name: name.into(), function, file, line, ..Self::default() }
+    }
+}
+
+/// A kernel of a [`Module`].
+#[derive(Clone)]
+pub struct Kernel {
+    image: Arc<Image>,
+    index: usize,
+}
+
+impl Kernel {
+    /// What it is, and what it needs.
+    pub fn properties(&self) -> &Properties {
+        &self.image.kernels[self.index]
+    }
+
+    /// What its AMDGPU code object says of it.
+    ///
+    /// # Panics
+    /// If it is not for an AMD GPU. [`properties`](Self::properties) describes any kernel.
+    pub fn info(&self) -> &wavesim_loader::amdgpu::Kernel {
+        &self.image.front.code_object().expect("the kernel is not from an AMDGPU code object").kernels
+            [self.index]
+    }
+
+    /// A number that no other loaded kernel has. On AMD GPUs it is the address of its descriptor, by which
+    /// dispatch packets name it.
+    pub fn handle(&self) -> u64 {
+        let descriptor =
+            self.image.front.code_object().map(|object| object.kernels[self.index].descriptor_address);
+        self.image.room.base + descriptor.unwrap_or(self.index as u64)
+    }
+
+    pub(crate) fn code(&self) -> &Code {
+        &self.image.code
+    }
+
+    pub(crate) fn entry(&self) -> Entry {
+        self.image.front.entry(self.index)
+    }
+
+    pub(crate) fn argument_block(&self, address: u64, dispatch: &Dispatch, arguments: &[u8]) -> Vec<u8> {
+        self.image.front.argument_block(self.index, address, dispatch, arguments)
+    }
+
+    /// Puts a finding in this kernel, at its directive.
+    pub fn place(&self, finding: Finding) -> Box<Finding> {
+        let Properties { name, file, line, .. } = self.properties();
+        Box::new(Finding {
+            kernel: Some(name.clone()),
+            line: file.as_ref().and(*line),
+            file: file.clone(),
+            ..finding
+        })
+    }
+
+    /// The source line of the instruction at an address of the program.
+    pub(crate) fn location(&self, address: u64) -> Option<Location> {
+        self.image.front.location(address)
+    }
+
+    /// Describes the instruction at an address of the program.
+    pub(crate) fn instruction(&self, address: u64) -> Listing<'_> {
+        self.image.front.instruction(address)
+    }
+}
