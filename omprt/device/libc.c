@@ -1,15 +1,16 @@
-// The parts of a C library that device code most often needs, for LLVM 19 on AMD GPUs.
+// The parts of a C library that device code most often needs, for LLVM 19's device runtime.
 //
-// That compiler and its OpenMP runtime count on a GPU C library that distributions do not ship. printf hands its
-// format and packed arguments to the simulator through a trap, whose code PRINT_TRAP comes from the command
-// line. The symbols are weak, so a real library or the program's own definitions win.
-#ifdef __AMDGCN__
-#include <stddef.h>
+// That runtime counts on a GPU C library that distributions do not ship. On AMD GPUs, printf hands its format
+// and packed arguments to the simulator through a trap, whose code PRINT_TRAP comes from the command line. The
+// symbols are weak, so a real library or the program's own definitions win.
+#if defined __AMDGCN__ || defined __NVPTX__
+#include "print.h"
 #pragma omp begin declare target device_type(nohost)
 #define WEAK __attribute__((weak))
 
 WEAK void *stdout;
 
+#ifdef __AMDGCN__
 WEAK int rpc_fprintf(void *stream, const char *format, void *arguments, size_t size) {
   int printed;
   __asm__ volatile("s_trap %1"
@@ -18,11 +19,12 @@ WEAK int rpc_fprintf(void *stream, const char *format, void *arguments, size_t s
                    : "memory");
   return printed;
 }
+#endif
 
-WEAK int puts(const char *text) { return rpc_fprintf(stdout, "%s\n", &text, sizeof text); }
+WEAK int puts(const char *text) { return print("%s\n", &text, sizeof text); }
 
 WEAK int putc(int character, void *stream) {
-  rpc_fprintf(stream, "%c", &character, sizeof character);
+  print("%c", &character, sizeof character);
   return character;
 }
 

@@ -1,4 +1,4 @@
-// Dynamic, guided and run-time loop schedules for unoptimised builds with LLVM 19 on AMD GPUs.
+// Dynamic, guided and run-time loop schedules for LLVM 19's device runtime.
 //
 // That runtime's own versions use the team's hardware barrier. In a generic-mode kernel the main thread is
 // waiting at that barrier for the parallel region to end, so it runs on too soon and the team deadlocks. Without
@@ -6,7 +6,7 @@
 //
 // These deal the chunks out in rotation, which is a valid outcome of each of those schedules and needs no
 // barrier. The offload linker takes the first definition that it meets, which is ours.
-#ifdef __AMDGCN__
+#if defined __AMDGCN__ || defined __NVPTX__
 #include <omp.h>
 #include <stdint.h>
 #include <stdlib.h>
@@ -23,7 +23,11 @@ typedef struct Loop {
 static Loop *__attribute__((address_space(3), loader_uninitialized)) loops[MOST_THREADS];
 // LLVM 19 overlooks LDS that a parallel region reaches only through a call, so everything here is inlined.
 #define INLINE __attribute__((always_inline))
+#ifdef __AMDGCN__
 #define CURRENT loops[__builtin_amdgcn_workitem_id_x()]
+#else
+#define CURRENT loops[__nvvm_read_ptx_sreg_tid_x()]
+#endif
 
 INLINE static void begin(int schedule, uint64_t first, uint64_t count, int64_t chunk) {
   if ((schedule & ~SCHEDULE_MODIFIERS) == SCHEDULE_RUNTIME) {

@@ -18,9 +18,26 @@ pub struct Support {
     pub source: &'static str,
 }
 
+macro_rules! support {
+    ($name:literal) => {
+        Support { name: $name, source: include_str!(concat!("../device/", $name)) }
+    };
+}
+
 impl Support {
-    /// `printf` and a little more of a C library, for LLVM 19 on AMD GPUs.
-    pub const LIBC: Self = Self { name: "libc.c", source: include_str!("../device/libc.c") };
-    /// Loop schedules that work in LLVM 19's generic mode on AMD GPUs.
-    pub const SCHEDULE: Self = Self { name: "schedule.c", source: include_str!("../device/schedule.c") };
+    /// What the others include.
+    pub const HEADERS: [Self; 2] = [support!("print.h"), support!("record.h")];
+    /// `printf` and a little more of a C library, for LLVM 19's runtime.
+    pub const LIBC: Self = support!("libc.c");
+    /// Loop schedules that work in the generic mode of LLVM 19's runtime.
+    pub const SCHEDULE: Self = support!("schedule.c");
+    /// The lock of `omp critical`, for LLVM 19's runtime on NVIDIA GPUs.
+    pub const CRITICAL: Self = support!("critical.c");
+    /// What lets LLVM 19's runtime serve LLVM 22 on AMD GPUs.
+    pub const ADAPTER: Self = support!("adapter.c");
+    /// The most used parts of flang's runtime, for AMD GPUs.
+    pub const FLANG: [Self; 3] =
+        [support!("flang_arrays.c"), support!("flang_io.c"), support!("flang_math.c")];
+    /// `assert` and Fortran's `print`, for GCC on NVIDIA GPUs.
+    pub const GCC: Self = support!("gcc.c");
 }

@@ -7,16 +7,16 @@ use anyhow::Result;
 use wavesim_sim::Gpu;
 
 use super::exit_code;
-use crate::toolchain::Clang;
+use crate::toolchain;
 
 #[derive(clap::Args)]
 pub struct Arguments {
     /// The GPU to build for: a name from `wavesim gpus`, or a TOML file
     #[arg(long)]
     gpu: String,
-    /// `clang`, `amdclang`, or the path of a clang
-    #[arg(long, value_name = "NAME|PATH", default_value = "clang")]
-    compiler: String,
+    /// `clang`, `clang-22`, `flang`, `gcc`, `amdclang`, or a path [default: what suits the GPU and the files]
+    #[arg(long, value_name = "NAME|PATH")]
+    compiler: Option<String>,
     /// Files and flags for the compiler
     #[arg(required = true, trailing_var_arg = true, allow_hyphen_values = true, value_name = "ARGS")]
     arguments: Vec<OsString>,
@@ -24,6 +24,6 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     let gpu = Gpu::load(&arguments.gpu, &[])?;
-    let status = Clang::find(&arguments.compiler)?.build(&gpu.target, &arguments.arguments)?;
+    let status = toolchain::build(gpu.architecture(), arguments.compiler.as_deref(), &arguments.arguments)?;
     Ok(exit_code(status).into())
 }

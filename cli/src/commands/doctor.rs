@@ -4,37 +4,41 @@ use std::io::{Write, stdout};
 use std::process::ExitCode;
 
 use anyhow::Result;
-use wavesim_isa::cdna::Target;
 use wavesim_report::Table;
 
 use crate::driver;
-use crate::toolchain::{Clang, Part, install_command};
+use crate::toolchain::{self, Part, Remedy, install_command};
 
+/// Only the driver library and the default toolchain are needed for success.
 pub fn run() -> Result<ExitCode> {
-    let mut parts =
-        vec![Part { name: "wavesim's driver library".into(), path: driver::library().ok(), package: None }];
-    match Clang::find("clang") {
-        Ok(clang) => parts.extend(clang.parts(&Target::ALL.map(Target::name))),
-        Err(_) => parts.extend(Clang::absent()),
+    let library = driver::library();
+    let remedy = Remedy::Advice(library.as_ref().err().map(ToString::to_string).unwrap_or_default());
+    let has_library =
+        describe("wavesim", &[Part { name: "driver library".into(), path: library.ok(), remedy }])?;
+    let (mut ready, toolchains) = (Vec::new(), toolchain::survey());
+    for (name, parts) in &toolchains {
+        ready.extend(describe(name, parts)?.then_some(*name));
     }
-    let mut table = Table::new(["part", "found at"]);
-    for part in &parts {
+    if has_library && !ready.is_empty() {
+        writeln!(stdout(), "Everything is in place for: {}.", ready.join("; "))?;
+    }
+    Ok(if has_library && ready.contains(&toolchains[0].0) { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+/// Says whether every part is there.
+fn describe(title: &str, parts: &[Part]) -> Result<bool> {
+    let mut table = Table::new([title, "found at"]);
+    for part in parts {
         table.row([
             part.name.clone(),
             part.path.as_ref().map_or("MISSING".into(), |path| path.display().to_string()),
         ]);
     }
-    let mut out = stdout();
-    writeln!(out, "{table}")?;
-    if let Err(error) = driver::library() {
-        writeln!(out, "{error}")?;
+    let (mut out, steps) = (stdout(), install_command(parts));
+    writeln!(out, "{}", table.to_string().trim_end())?;
+    if let Some(steps) = &steps {
+        writeln!(out, "To get what is missing:\n    {steps}")?;
     }
-    if let Some(command) = install_command(&parts) {
-        writeln!(out, "To get what is missing on Debian 12:\n    {command}")?;
-    }
-    if parts.iter().any(|part| part.path.is_none()) {
-        return Ok(ExitCode::FAILURE);
-    }
-    writeln!(out, "Everything is in place for AMD GPUs.")?;
-    Ok(ExitCode::SUCCESS)
+    writeln!(out)?;
+    Ok(steps.is_none())
 }

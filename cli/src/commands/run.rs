@@ -15,7 +15,7 @@ use wavesim_sim::{Gpu, Options};
 
 use super::exit_code;
 use crate::output::OutputFile;
-use crate::toolchain::{Clang, Language};
+use crate::toolchain::{self, Language};
 use crate::{diagnose, driver};
 
 #[derive(clap::Args)]
@@ -47,13 +47,13 @@ pub struct Arguments {
     /// Stop a launch whose waves have only waited for this long; 0 waits for ever
     #[arg(long, value_name = "SECONDS", default_value = "5", value_parser = seconds)]
     deadlock_timeout: Duration,
-    /// The compiler for source files: `clang`, `amdclang`, or the path of a clang
-    #[arg(long, value_name = "NAME|PATH", default_value = "clang")]
-    compiler: String,
+    /// The compiler for source files, as for `wavesim cc`
+    #[arg(long, value_name = "NAME|PATH")]
+    compiler: Option<String>,
     /// A flag for that compiler, after the default -O2
     #[arg(long = "cflag", value_name = "FLAG", allow_hyphen_values = true)]
     flags: Vec<OsString>,
-    /// C or C++ files to build and run
+    /// C, C++ or Fortran files to build and run
     #[arg(value_name = "SOURCE")]
     files: Vec<PathBuf>,
     /// The program and its arguments, or the arguments alone after source files
@@ -106,7 +106,8 @@ impl Arguments {
             }
             let mut line = vec!["-O2".into(), "-o".into(), program.clone().into_os_string()];
             line.extend(self.files.iter().map(OsString::from).chain(self.flags.iter().cloned()));
-            let status = Clang::find(&self.compiler)?.build(&gpu.target, &line)?;
+            line.extend(toolchain::module_flag(&line, folder));
+            let status = toolchain::build(gpu.architecture(), self.compiler.as_deref(), &line)?;
             ensure!(status.success(), "{} did not build", first.display());
             let words = [program.clone().into()].into_iter().chain(self.rest.iter().cloned());
             return Ok((program, words.collect()));

@@ -1,27 +1,74 @@
 //! Compilers, and what it takes to make them build for a GPU.
+//!
+//! [`choice`] picks a compiler from the command line and its [`objects`]. [`gcc`] or [`llvm`] runs it, the
+//! latter with the help of [`rocm`], [`cuda`] and [`adapter`].
 
-mod clang;
+mod adapter;
+mod choice;
 mod command_line;
+mod compiler;
+mod cuda;
+mod gcc;
+mod installation;
+mod llvm;
+mod objects;
+mod part;
+mod rocm;
 mod support;
 
-use std::path::PathBuf;
+use std::ffi::OsString;
+use std::path::Path;
+use std::process::{Command, ExitStatus};
 
-pub use clang::Clang;
+use anyhow::{Context, Result};
+use wavesim_isa::Architecture;
+use wavesim_isa::cdna::Target;
+
+use command_line::CommandLine;
 pub use command_line::Language;
+use compiler::Family;
+use objects::Objects;
+pub use part::{Part, Remedy, install_command};
 
-/// Something that must be installed.
-pub struct Part {
-    pub name: String,
-    /// Where it is, if it is there.
-    pub path: Option<PathBuf>,
-    /// The Debian package that has it.
-    pub package: Option<&'static str>,
+/// Runs a compiler on the user's arguments. `compiler` is a name or a path, if the user gave one.
+pub fn build(gpu: Architecture, compiler: Option<&str>, arguments: &[OsString]) -> Result<ExitStatus> {
+    let line = CommandLine::new(arguments);
+    let objects = Objects::of(&line);
+    let compiler = choice::choose(gpu, compiler, &line, &objects)?;
+    match compiler.family {
+        _ if !line.has_input() => run(compiler.command().args(arguments)),
+        Family::Gcc => gcc::build(&compiler, &line),
+        Family::Llvm | Family::Rocm => llvm::build(&compiler, gpu, &line, &objects),
+    }
 }
 
-/// The command that installs the parts that are missing.
-pub fn install_command(parts: &[Part]) -> Option<String> {
-    let mut packages: Vec<_> =
-        parts.iter().filter(|part| part.path.is_none()).filter_map(|part| part.package).collect();
-    packages.dedup();
-    (!packages.is_empty()).then(|| format!("sudo apt-get install {}", packages.join(" ")))
+/// The flag that sends Fortran's module files to `folder`, unless there are none or they have a place.
+pub fn module_flag(arguments: &[OsString], folder: &Path) -> Option<OsString> {
+    let names_a_place =
+        |word: &OsString| ["-J", "-module-dir"].iter().any(|flag| word.to_string_lossy().starts_with(flag));
+    let is_needed =
+        CommandLine::new(arguments).has(Language::Fortran) && !arguments.iter().any(names_a_place);
+    is_needed.then(|| joined("-J", folder))
 }
+
+/// Each toolchain that `scripts/setup` installs, with its parts. The first is the default one.
+pub fn survey() -> [(&'static str, Vec<Part>); 4] {
+    let amd = Target::ALL.map(Architecture::Cdna);
+    [
+        ("clang 19 for AMD GPUs", llvm::survey(19, &amd)),
+        ("clang 19 for NVIDIA GPUs", llvm::survey(19, &[Architecture::Nvidia(90)])),
+        ("GCC for NVIDIA GPUs", gcc::survey()),
+        ("flang and clang 22 for AMD GPUs", llvm::survey(22, &amd)),
+    ]
+}
+
+fn run(command: &mut Command) -> Result<ExitStatus> {
+    command.status().with_context(|| format!("cannot run {}", command.get_program().display()))
+}
+
+fn joined(flag: &str, path: &Path) -> OsString {
+    [flag.as_ref(), path.as_os_str()].into_iter().collect()
+}
+
+/// A link of objects does not say which language they came from.
+const HOST_LIBRARIES: [&str; 4] = ["-Wl,--push-state,--as-needed", "-lstdc++", "-lm", "-Wl,--pop-state"];

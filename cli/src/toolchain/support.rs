@@ -1,8 +1,7 @@
-//! Small pieces that the compiler lacks. Each is built once, and kept in the user's cache.
+//! Small pieces that a compiler lacks. Each is built once, and kept in the user's cache.
 
-use std::ffi::OsString;
+use std::ffi::OsStr;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
@@ -11,58 +10,54 @@ use anyhow::{Context, Result, ensure};
 use wavesim_isa::cdna::PRINT_TRAP;
 use wavesim_omprt::Support;
 
-/// ROCm's device libraries, with the one that names `target` added if they are too old to have it.
-pub fn device_libraries(clang: &Path, installed: &Path, target: &str) -> Result<PathBuf> {
-    let version = target.trim_start_matches("gfx");
-    let name = format!("oclc_isa_version_{version}.bc");
-    if installed.join(&name).exists() {
-        return Ok(installed.into());
+use super::compiler::Compiler;
+
+/// Clang's flags for support code. Its variables stay on the stack, and the link drops what is not called.
+pub const CLANG_FLAGS: [&str; 6] = ["-O2", "-fPIC", "-fopenmp-cuda-mode", "-fvisibility=hidden", "-w", "-c"];
+
+/// Clang's flags for turning one form of LLVM's IR for AMD GPUs into another, unchanged.
+pub const IR_FLAGS: [&str; 5] =
+    ["--target=amdgcn-amd-amdhsa", "-nogpulib", "-emit-llvm", "-Xclang", "-disable-llvm-passes"];
+
+/// Compiles support code in the folder of `output`.
+pub fn compile(
+    compiler: &Compiler,
+    flags: &[impl AsRef<OsStr>],
+    file: &Support,
+    output: &Path,
+) -> Result<()> {
+    for file in Support::HEADERS.iter().chain([file]) {
+        fs::write(output.with_file_name(file.name), file.source)?;
     }
-    cached(clang, (installed, &name), |folder| {
-        for entry in fs::read_dir(installed)? {
-            let entry = entry?;
-            symlink(entry.path(), folder.join(entry.file_name()))?;
-        }
-        // The file defines one constant: gfx942 is version 9.4.2, written 9402.
-        let digits = u32::from_str_radix(version, 16)?;
-        let number = 1000 * (digits >> 8) + 100 * (digits >> 4 & 15) + (digits & 15);
-        let source = format!(
-            "target triple = \"amdgcn-amd-amdhsa\"\n\
-             @__oclc_ISA_version = linkonce_odr protected local_unnamed_addr addrspace(4) constant i32 {number}\n"
-        );
-        let flags =
-            ["--target=amdgcn-amd-amdhsa", "-nogpulib", "-emit-llvm", "-Xclang", "-disable-llvm-passes"]
-                .map(OsString::from);
-        compile(clang, &flags, ("version.ll", &source), &folder.join(&name))
-    })
+    let mut command = compiler.command();
+    command.args(flags).arg(format!("-DPRINT_TRAP={PRINT_TRAP}")).arg(output.with_file_name(file.name));
+    finish(command.arg("-o").arg(output))
 }
 
-/// The object file of some device support code.
-pub fn object(clang: &Path, support: &Support, offload_flags: &[OsString]) -> Result<PathBuf> {
-    const OBJECT: &str = "support.o";
-    let own = ["-O2".into(), "-fPIC".into(), format!("-DPRINT_TRAP={PRINT_TRAP}").into()];
-    let flags = [offload_flags, &own].concat();
-    let build = |folder: &Path| compile(clang, &flags, (support.name, support.source), &folder.join(OBJECT));
-    Ok(cached(clang, (support, &flags), build)?.join(OBJECT))
-}
-
-fn compile(clang: &Path, flags: &[OsString], (name, text): (&str, &str), output: &Path) -> Result<()> {
-    let source = output.with_file_name(name);
+/// Turns the text of LLVM's IR into a bitcode file.
+pub fn assemble(clang: &Compiler, text: &str, output: &Path) -> Result<()> {
+    let source = output.with_extension("ll");
     fs::write(&source, text)?;
-    let done = Command::new(clang).args(flags).arg("-c").arg(&source).arg("-o").arg(output).output()?;
-    ensure!(
-        done.status.success(),
-        "{} failed on {name}:\n{}",
-        clang.display(),
-        String::from_utf8_lossy(&done.stderr)
-    );
+    finish(clang.command().args(IR_FLAGS).arg("-c").arg(&source).arg("-o").arg(output))?;
+    Ok(fs::remove_file(source)?)
+}
+
+/// Runs a tool, whose output matters only if it fails.
+pub fn finish(command: &mut Command) -> Result<()> {
+    let done = command.output().with_context(|| format!("cannot run {}", command.get_program().display()))?;
+    ensure!(done.status.success(), "{command:?} failed:\n{}", String::from_utf8_lossy(&done.stderr));
     Ok(())
 }
 
 /// The folder that `fill` makes for this compiler and key. It appears whole, so parallel builds can share it.
-fn cached(clang: &Path, key: impl Hash, fill: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
+pub fn cached(
+    compiler: &Compiler,
+    key: impl Hash,
+    fill: impl FnOnce(&Path) -> Result<()>,
+) -> Result<PathBuf> {
     let mut hasher = DefaultHasher::new();
-    (env!("CARGO_PKG_VERSION"), clang.canonicalize()?, clang.metadata()?.modified()?, key).hash(&mut hasher);
+    let identity = (compiler.path.canonicalize()?, compiler.path.metadata()?.modified()?);
+    (env!("CARGO_PKG_VERSION"), Support::HEADERS, identity, key).hash(&mut hasher);
     let root = cache_root()?;
     let folder = root.join(format!("{:016x}", hasher.finish()));
     if !folder.exists() {

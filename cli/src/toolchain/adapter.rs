@@ -1,0 +1,75 @@
+//! A device runtime for LLVM 22 on AMD GPUs, which Debian does not ship, made out of LLVM 19's.
+
+use std::ffi::OsString;
+use std::fs;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::Result;
+use wavesim_omprt::Support;
+
+use super::compiler::Compiler;
+use super::part::Part;
+use super::{joined, support};
+
+/// The LLVM whose calls `adapter.c` answers.
+pub const VERSION: u32 = 22;
+const DONOR: &str = "/usr/lib/llvm-19/lib";
+
+/// Parts of the names of functions that ours replace.
+const REPLACED: [&str; 4] =
+    ["_static_loop_", "__kmpc_dispatch_init_", "__kmpc_dispatch_next_", "__kmpc_dispatch_deinit"];
+
+fn donor(target: &str) -> PathBuf {
+    Path::new(DONOR).join(format!("libomptarget-amdgpu-{target}.bc"))
+}
+
+pub fn part(target: &str) -> Part {
+    let name = format!("LLVM 19's OpenMP device runtime for {target}");
+    Part::packaged(&name, Some(donor(target)).filter(|path| path.exists()), "libomp-19-dev")
+}
+
+/// The flags that lend a compiler LLVM 19's `omp.h` and `libomp.so`, should it lack its own. The package that
+/// has LLVM 22's cannot be installed beside LLVM 19's.
+pub fn host_flags(clang: &Compiler) -> Result<[OsString; 2]> {
+    const FILES: [&str; 3] = ["clang/19/include/omp.h", "clang/19/include/ompx.h", "libomp.so"];
+    let folder = support::cached(clang, FILES, |folder| {
+        for file in FILES.map(|file| Path::new(DONOR).join(file)) {
+            symlink(&file, folder.join(file.file_name().unwrap_or_default()))?;
+        }
+        Ok(())
+    })?;
+    Ok([joined("-idirafter", &folder), joined("-L", &folder)])
+}
+
+/// The folder of a `libompdevice.a`. `offload_flags` are clang's.
+pub fn library_folder(clang: &Compiler, target: &str, offload_flags: &[OsString]) -> Result<PathBuf> {
+    let files: Vec<_> =
+        [Support::ADAPTER, Support::LIBC, Support::SCHEDULE].into_iter().chain(Support::FLANG).collect();
+    let own = support::CLANG_FLAGS.iter().chain(&["--offload-device-only", "-emit-llvm"]);
+    let flags: Vec<_> = offload_flags.iter().cloned().chain(own.map(OsString::from)).collect();
+    let donor = donor(target);
+    support::cached(clang, (&files, &flags, REPLACED, donor.metadata()?.modified()?), |folder| {
+        let mut archive = Command::new("ar");
+        archive.arg("rcS").arg(folder.join("libompdevice.a"));
+        for file in &files {
+            let output = folder.join(file.name).with_extension("bc");
+            support::compile(clang, &flags, file, &output)?;
+            archive.arg(output);
+        }
+        let (text, runtime) = (folder.join("runtime.ll"), folder.join("runtime.bc"));
+        support::finish(clang.command().args(support::IR_FLAGS).arg("-S").arg(&donor).arg("-o").arg(&text))?;
+        support::assemble(clang, &without_replaced(fs::read_to_string(text)?), &runtime)?;
+        support::finish(archive.arg(runtime))
+    })
+}
+
+/// Renames what ours replace, which the link then drops.
+fn without_replaced(text: String) -> String {
+    let text = REPLACED.iter().fold(text, |text, name| text.replace(name, &format!("{name}llvm19_")));
+    text.replace(
+        "define weak hidden ptr @malloc(",
+        "declare ptr @malloc(i64)\ndefine hidden ptr @llvm19_malloc(",
+    )
+}

@@ -1,0 +1,87 @@
+//! A compiler that is installed, and what it is.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Family {
+    Gcc,
+    Llvm,
+    /// AMD's own LLVM, which needs no help.
+    Rocm,
+}
+
+#[derive(Clone, Debug)]
+pub struct Compiler {
+    /// As the user would call it, which for some compilers decides the language.
+    pub path: PathBuf,
+    /// The folder that holds its `bin` and `lib`.
+    pub prefix: PathBuf,
+    pub family: Family,
+    pub is_fortran: bool,
+    /// Its major version.
+    pub version: u32,
+}
+
+impl Compiler {
+    /// Asks the compiler what it is, since its name may be a link's or a wrapper's.
+    pub fn at(path: PathBuf) -> Result<Self> {
+        let output = Command::new(&path).arg("--version").env("LC_ALL", "C").output();
+        let text = output.with_context(|| format!("cannot run {}", path.display()))?.stdout;
+        let text = String::from_utf8_lossy(&text);
+        let (family, is_fortran, version) = identify(&text)
+            .with_context(|| format!("{} is not a clang, a flang or a GCC", path.display()))?;
+        let real = path.canonicalize()?;
+        let folder = text.lines().find_map(|line| line.strip_prefix("InstalledDir: ")).map(Path::new);
+        // Older clangs give the folder of the link that they were called by.
+        let folder = folder.filter(|it| it.join("clang-linker-wrapper").exists()).or(real.parent());
+        let prefix = folder.and_then(Path::parent).unwrap_or(&real).into();
+        Ok(Self { path, prefix, family, is_fortran, version })
+    }
+
+    pub fn command(&self) -> Command {
+        Command::new(&self.path)
+    }
+
+    /// A file of its installation, if that is there.
+    pub fn own(&self, file: &str) -> Option<PathBuf> {
+        Some(self.prefix.join(file)).filter(|path| path.exists())
+    }
+}
+
+/// Reads the output of `--version`: the family, whether it is for Fortran, and the major version.
+fn identify(text: &str) -> Option<(Family, bool, u32)> {
+    let first = text.lines().next()?;
+    let major = |version: &str| version.trim_start().split('.').next()?.parse().ok();
+    if text.contains("Free Software Foundation") && text.contains("see the source for copying conditions") {
+        return Some((Family::Gcc, first.contains("GNU Fortran"), major(first.split_once(')')?.1)?));
+    }
+    let (name, version) = first.split_once(" version ").filter(|(name, _)| name.contains("lang"))?;
+    let family = if name.starts_with("AMD") { Family::Rocm } else { Family::Llvm };
+    Some((family, name.contains("flang"), major(version)?))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn compilers_are_known_by_what_they_say() {
+        let gnu =
+            "\nCopyright (C) 2022 Free Software Foundation, Inc.\nsee the source for copying conditions.";
+        let cases = [
+            ("Debian clang version 19.1.7 (3~deb12u1)".into(), Some((Family::Llvm, false, 19))),
+            ("flang-new version 19.1.0".into(), Some((Family::Llvm, true, 19))),
+            ("AMD clang version 18.0.0git".into(), Some((Family::Rocm, false, 18))),
+            (format!("cc (Debian 12.2.0-14) 12.2.0{gnu}"), Some((Family::Gcc, false, 12))),
+            (format!("GNU Fortran (GCC) 14.2.1 20240912 (Red Hat){gnu}"), Some((Family::Gcc, true, 14))),
+            ("true (GNU coreutils) 9.1\nFree Software Foundation".into(), None),
+            (String::new(), None),
+        ];
+        for (text, kind) in cases {
+            assert_eq!(identify(&text), kind, "{text}");
+        }
+    }
+}

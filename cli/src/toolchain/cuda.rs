@@ -1,0 +1,96 @@
+//! The CUDA toolkit, whose assembler, linker and math library clang needs for NVIDIA GPUs.
+
+use std::ffi::OsString;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+use anyhow::Result;
+
+use super::compiler::Compiler;
+use super::part::{Part, Remedy};
+use super::{joined, support};
+
+/// LLVM 19's runtime rejects what CUDA 13 builds, and CUDA 11 does not know all of Hopper.
+const RELEASE: u32 = 12;
+/// Where `scripts/setup-cuda` installs one, under the home folder.
+const PRIVATE: &str = ".local/share/wavesim/cuda";
+const FILES: [&str; 3] = ["bin/ptxas", "bin/nvlink", "nvvm/libdevice/libdevice.10.bc"];
+
+/// The first toolkit that will do.
+pub fn part() -> Part {
+    let mut advice = format!(
+        "run scripts/setup-cuda in wavesim's source folder, or set CUDA_HOME to a CUDA {RELEASE} toolkit"
+    );
+    let mut seen = Vec::new();
+    let path = candidates().filter(|root| root.join(FILES[0]).exists()).find(|root| {
+        let flaw = flaw(root);
+        if let Some(flaw) = flaw.as_ref().filter(|_| !seen.contains(root)) {
+            advice += &format!("\n    {} was passed over: {flaw}", root.display());
+            seen.push(root.clone());
+        }
+        flaw.is_none()
+    });
+    Part { name: format!("CUDA {RELEASE} toolkit"), path, remedy: Remedy::Advice(advice) }
+}
+
+fn candidates() -> impl Iterator<Item = PathBuf> {
+    let chosen = ["CUDA_HOME", "CUDA_PATH"].into_iter().filter_map(env::var_os).map(PathBuf::from);
+    let on_path = which::which_all("ptxas").into_iter().flatten();
+    let on_path = on_path.filter_map(|ptxas| Some(ptxas.canonicalize().ok()?.ancestors().nth(2)?.into()));
+    let entries = fs::read_dir("/usr/local").into_iter().flatten().flatten();
+    let mut local: Vec<_> = entries
+        .filter(|it| it.file_name().to_string_lossy().starts_with("cuda"))
+        .map(|it| it.path())
+        .collect();
+    local.sort();
+    let private = env::home_dir().map(|home| home.join(PRIVATE));
+    chosen.chain(on_path).chain(local).chain(private).filter_map(|root| root.canonicalize().ok())
+}
+
+/// Why a toolkit will not do.
+fn flaw(root: &Path) -> Option<String> {
+    match release(root) {
+        Some(RELEASE) => {}
+        Some(other) => return Some(format!("it is CUDA {other}, and clang 19 needs CUDA {RELEASE}")),
+        None => return Some("its ptxas does not run".into()),
+    }
+    let missing = FILES.into_iter().find(|file| !root.join(file).exists());
+    missing.or(headers(root).is_none().then_some("include/cuda.h")).map(|file| format!("it has no {file}"))
+}
+
+fn release(root: &Path) -> Option<u32> {
+    let text = Command::new(root.join(FILES[0])).arg("--version").output().ok()?.stdout;
+    String::from_utf8_lossy(&text).split_once("release ")?.1.split('.').next()?.parse().ok()
+}
+
+/// Clang reads the toolkit's version from `cuda.h`.
+fn headers(root: &Path) -> Option<PathBuf> {
+    let folders = ["include", "targets/x86_64-linux/include"].map(|folder| root.join(folder));
+    folders.into_iter().find(|folder| folder.join("cuda.h").exists())
+}
+
+/// The flags for building with the toolkit at `root`.
+pub fn flags(clang: &Compiler, root: &Path) -> Result<Vec<OsString>> {
+    let headers = headers(root).unwrap_or_default();
+    // A conda environment has its headers where clang does not look.
+    let view = |folder: &Path| {
+        ["bin", "nvvm", "lib"].iter().try_for_each(|name| symlink(root.join(name), folder.join(name)))?;
+        Ok(symlink(&headers, folder.join("include"))?)
+    };
+    let root =
+        if headers == root.join("include") { root.into() } else { support::cached(clang, root, view)? };
+    let mut flags = vec![joined("--cuda-path=", &root), "-Wno-unknown-cuda-version".into()];
+    // With line information, a cubin keeps the PTX that it was made from, which is what wavesim runs.
+    flags.extend(["-Xcuda-ptxas", "-lineinfo"].map(OsString::from));
+    if clang.version < 20 {
+        // Without LTO each file gets its own copy of the runtime's state, so a function in one file cannot
+        // take part in a parallel region of another.
+        flags.extend([
+            "-foffload-lto".into(),
+            joined("--libomptarget-nvptx-bc-path=", &clang.prefix.join("lib")),
+        ]);
+    }
+    Ok(flags)
+}

@@ -1,0 +1,104 @@
+//! GCC's C, C++ and Fortran compilers, for NVIDIA GPUs.
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitStatus};
+
+use anyhow::Result;
+use wavesim_omprt::Support;
+
+use super::command_line::{CommandLine, Language};
+use super::compiler::Compiler;
+use super::objects::Objects;
+use super::part::{Part, require};
+use super::{HOST_LIBRARIES, run, support};
+
+/// Debian 12's.
+const VERSION: u32 = 12;
+const DRIVERS: [&str; 3] = ["gcc", "g++", "gfortran"];
+const OFFLOAD: [&str; 2] = ["-fopenmp", "-foffload=nvptx-none"];
+
+const LINK: [&str; 4] = [
+    // The table of kernels has relocations in a read-only section.
+    "-no-pie",
+    "-Wl,-z,notext",
+    "-foffload-options=nvptx-none=-lgfortran -lm -latomic",
+    // The assembler would hand its output to any `ptxas` on the path, and CUDA 12's rejects so old a target.
+    // The host's hardening flags do not apply to the device.
+    "-foffload-options=nvptx-none=-Wa,--no-verify -fcf-protection=none -fno-stack-protector",
+];
+
+fn driver_part(name: &str) -> Part {
+    let path = which::which(format!("{name}-{VERSION}")).or_else(|_| which::which(name));
+    Part::packaged(name, path.ok(), name)
+}
+
+fn offload_part(gcc: Option<&Compiler>) -> Part {
+    let ask = |gcc: &Compiler| gcc.command().arg("-print-prog-name=accel/nvptx-none/mkoffload").output().ok();
+    let path = gcc.and_then(ask).map(|it| PathBuf::from(String::from_utf8_lossy(&it.stdout).trim()));
+    let package = format!("gcc-{}-offload-nvptx", gcc.map_or(VERSION, |gcc| gcc.version));
+    Part::packaged("GCC's compiler for NVIDIA GPUs", path.filter(|path| path.is_absolute()), package)
+}
+
+pub fn survey() -> Vec<Part> {
+    DRIVERS.map(driver_part).into_iter().chain([offload_part(find("gcc").ok().as_ref())]).collect()
+}
+
+/// The default `gcc`, `g++` or `gfortran`.
+pub fn find(name: &str) -> Result<Compiler> {
+    let part = [driver_part(name)];
+    require(&part)?;
+    Compiler::at(part[0].path.clone().unwrap_or_default())
+}
+
+/// Each driver compiles every language, but only `gfortran` knows Fortran's modules and library.
+pub fn driver_for(gcc: Compiler, line: &CommandLine, objects: &Objects) -> Result<Compiler> {
+    let wants_fortran = line.has(Language::Fortran) || objects.need_gfortran;
+    match (wants_fortran, gcc.is_fortran) {
+        (true, false) => sibling(&gcc, "gfortran"),
+        (false, true) if !line.sources.is_empty() => sibling(&gcc, "gcc"),
+        _ if line.has(Language::Cxx) && !line.has(Language::C) => Ok(sibling(&gcc, "g++").unwrap_or(gcc)),
+        _ => Ok(gcc),
+    }
+}
+
+/// Another driver of the same installation, such as `gfortran-12` beside `gcc-12`.
+fn sibling(gcc: &Compiler, name: &str) -> Result<Compiler> {
+    let beside = |path: &Path| {
+        let own = path.file_name()?.to_str()?;
+        let driver = DRIVERS.iter().find(|driver| own.contains(*driver))?;
+        Some(path.with_file_name(own.replacen(driver, name, 1))).filter(|path| path.exists())
+    };
+    match beside(&gcc.path).or_else(|| beside(&gcc.path.canonicalize().ok()?)) {
+        Some(path) => Ok(Compiler { path, is_fortran: name == "gfortran", ..gcc.clone() }),
+        None => find(name),
+    }
+}
+
+pub fn build(gcc: &Compiler, line: &CommandLine) -> Result<ExitStatus> {
+    require(&[offload_part(Some(gcc))])?;
+    let mut command = gcc.command();
+    // Line tables put source lines in reports and change no code. The user's flags come later, and win.
+    command.args(OFFLOAD).arg("-g1");
+    if line.links() {
+        command.args(LINK).args(&line.arguments);
+        // `-x none` undoes any `-x` of the user's.
+        command.args(["-x", "none"]).arg(device_library(gcc)?).args(HOST_LIBRARIES);
+    } else {
+        command.args(&line.arguments);
+    }
+    run(&mut command)
+}
+
+/// An object whose functions only device code can see.
+fn device_library(gcc: &Compiler) -> Result<PathBuf> {
+    const OBJECT: &str = "support.o";
+    let gcc = sibling(gcc, "gcc")?;
+    let folder = support::cached(&gcc, (Support::GCC, OFFLOAD), |folder| {
+        let flags = [&OFFLOAD[..], &["-O2", "-fPIC", "-fno-stack-protector", "-c"]].concat();
+        support::compile(&gcc, &flags, &Support::GCC, &folder.join(OBJECT))?;
+        let mut objcopy = Command::new("objcopy");
+        objcopy.args(["--wildcard", "--localize-symbol=*"]).arg(folder.join(OBJECT));
+        support::finish(&mut objcopy)
+    })?;
+    Ok(folder.join(OBJECT))
+}

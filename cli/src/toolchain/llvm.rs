@@ -1,0 +1,220 @@
+//! Clang and flang, with each trap of a distribution's packaging worked around.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::ExitStatus;
+
+use anyhow::{Result, bail, ensure};
+use wavesim_isa::Architecture;
+use wavesim_omprt::Support;
+
+use super::command_line::{CommandLine, Language};
+use super::compiler::{Compiler, Family};
+use super::installation::{Installation, Runtime};
+use super::objects::Objects;
+use super::part::{Part, require};
+use super::{HOST_LIBRARIES, adapter, cuda, joined, rocm, run, support};
+
+fn driver_part(name: &str, version: u32) -> Part {
+    let command = format!("{name}-{version}");
+    Part::packaged(&command, which::which(&command).ok(), &command)
+}
+
+/// The parts of one version of Debian's LLVM.
+pub fn survey(version: u32, gpus: &[Architecture]) -> Vec<Part> {
+    let mut parts = vec![driver_part("clang", version)];
+    parts.extend((version >= adapter::VERSION).then(|| driver_part("flang", version)));
+    let clang = parts[0].path.clone().and_then(|path| Compiler::at(path).ok());
+    parts.extend(Installation { version, compiler: clang.as_ref() }.parts(gpus));
+    parts
+}
+
+/// Debian's `clang` or `flang` of this version.
+pub fn find(name: &str, version: u32, gpu: Architecture) -> Result<Compiler> {
+    let path = driver_part(name, version).path;
+    if path.is_none() {
+        ensure!(version < adapter::VERSION || matches!(gpu, Architecture::Cdna(_)), no_runtime(version));
+        require(&survey(version, &[gpu]))?;
+    }
+    Compiler::at(path.unwrap_or_default())
+}
+
+fn no_runtime(version: u32) -> String {
+    format!(
+        "LLVM {version} is installed with no device runtime for this GPU, if at all; use --compiler clang for C and \
+         C++, and for Fortran gcc on NVIDIA GPUs or flang on AMD GPUs"
+    )
+}
+
+/// Flang for Fortran, and clang for the rest.
+pub fn driver_for(
+    given: Compiler,
+    gpu: Architecture,
+    line: &CommandLine,
+    objects: &Objects,
+) -> Result<Compiler> {
+    let wants_fortran = match line.sources.is_empty() {
+        true => given.is_fortran || objects.need_flang,
+        false => line.has(Language::Fortran),
+    };
+    if line.has(Language::Fortran) && !given.is_fortran && given.version < 20 && given.family == Family::Llvm
+    {
+        let other = if matches!(gpu, Architecture::Nvidia(_)) { "gcc" } else { "flang" };
+        bail!("clang {} has no Fortran compiler to go with it; use --compiler {other}", given.version);
+    }
+    sibling(&given, wants_fortran)
+}
+
+/// The flang or the clang of the same installation.
+fn sibling(compiler: &Compiler, is_fortran: bool) -> Result<Compiler> {
+    if compiler.is_fortran == is_fortran {
+        return Ok(compiler.clone());
+    }
+    let name = if is_fortran { "flang" } else { "clang" };
+    let part =
+        [Part::packaged(name, compiler.own(&format!("bin/{name}")), format!("{name}-{}", compiler.version))];
+    require(&part)?;
+    Ok(Compiler { path: part[0].path.clone().unwrap_or_default(), is_fortran, ..compiler.clone() })
+}
+
+/// A compiler, set up for one GPU.
+struct Llvm<'a> {
+    compiler: &'a Compiler,
+    clang: Compiler,
+    gpu: Architecture,
+    runtime: Runtime,
+    /// What clang takes to build for the GPU.
+    flags: Vec<OsString>,
+}
+
+pub fn build(
+    compiler: &Compiler,
+    gpu: Architecture,
+    line: &CommandLine,
+    objects: &Objects,
+) -> Result<ExitStatus> {
+    let llvm = Llvm::new(compiler, gpu)?;
+    let link = if line.links() { llvm.link_flags(line, objects)? } else { Vec::new() };
+    if compiler.is_fortran { llvm.run_flang(line, &link) } else { llvm.run_clang(line, &link) }
+}
+
+impl<'a> Llvm<'a> {
+    fn new(compiler: &'a Compiler, gpu: Architecture) -> Result<Self> {
+        let installation = Installation { version: compiler.version, compiler: Some(compiler) };
+        let Some(runtime) = installation.runtime(gpu) else { bail!(no_runtime(compiler.version)) };
+        let clang = sibling(compiler, false)?;
+        let mut flags = vec!["-fopenmp".into(), format!("--offload-arch={}", gpu.name()).into()];
+        if compiler.family != Family::Rocm {
+            require(&installation.parts(&[gpu]))?;
+            match gpu {
+                Architecture::Cdna(target) => flags.push(rocm::flag(&clang, target.name())?),
+                Architecture::Nvidia(_) => {
+                    flags.extend(cuda::flags(&clang, &cuda::part().path.unwrap_or_default())?)
+                }
+            }
+        }
+        if runtime == Runtime::Adapted {
+            flags.extend(adapter::host_flags(&clang)?);
+        }
+        Ok(Self { compiler, clang, gpu, runtime, flags })
+    }
+
+    fn link_flags(&self, line: &CommandLine, objects: &Objects) -> Result<Vec<OsString>> {
+        let mut flags = Vec::new();
+        match self.runtime {
+            Runtime::Llvm19 => {
+                // `-x none` undoes any `-x` of the user's.
+                flags.extend(["-x", "none"].map(OsString::from));
+                let mut files = vec![Support::LIBC];
+                if matches!(self.gpu, Architecture::Nvidia(_)) {
+                    files.push(Support::CRITICAL);
+                    // Any indirect call draws this warning, and the runtime has some.
+                    flags.extend(
+                        ["-Xoffload-linker", "-Wl,--suppress-stack-size-warning"].map(OsString::from),
+                    );
+                }
+                files.extend((line.level == 0).then_some(Support::SCHEDULE));
+                for file in &files {
+                    flags.push(self.support_object(file)?.into());
+                }
+                // The device link crashes at lower levels. What was compiled at `-O0` stays unoptimised.
+                flags.extend((line.level < 2).then(|| "-Wl,--opt-level=O2".into()));
+            }
+            Runtime::Adapted => {
+                let folder = adapter::library_folder(&self.clang, &self.gpu.name(), &self.flags)?;
+                flags.extend(["-Xoffload-linker".into(), joined("-L", &folder)]);
+            }
+            Runtime::Complete => {}
+        }
+        if self.compiler.family == Family::Llvm && (self.compiler.is_fortran || objects.need_flang) {
+            // Flang gives a reduction's helper the debug scope of another function, which the verifier rejects.
+            flags.extend(["-Xoffload-linker", "--disable-verify"].map(OsString::from));
+            if line.level < 2 {
+                // It also leaves locals outside a function's first block, where the back end misplaces them.
+                let passes = "--lto-newpm-passes=function(simplifycfg),lto<O2>";
+                flags.extend(["-Xoffload-linker", passes].map(OsString::from));
+            }
+        }
+        let installation = Installation { version: self.compiler.version, compiler: Some(self.compiler) };
+        if let Some(folder) = installation.host_runtime().as_deref().and_then(Path::parent) {
+            flags.extend(["-Xlinker".into(), joined("-rpath=", folder)]);
+        }
+        flags.extend((objects.need_flang && !self.compiler.is_fortran).then(|| "-lflang_rt.runtime".into()));
+        flags.extend(objects.need_gfortran.then(|| "-l:libgfortran.so.5".into()));
+        flags.extend(HOST_LIBRARIES.map(OsString::from));
+        Ok(flags)
+    }
+
+    fn support_object(&self, file: &Support) -> Result<PathBuf> {
+        const OBJECT: &str = "support.o";
+        let flags = [&self.flags[..], &support::CLANG_FLAGS.map(OsString::from)].concat();
+        let build = |folder: &Path| support::compile(&self.clang, &flags, file, &folder.join(OBJECT));
+        Ok(support::cached(&self.clang, (file, &flags), build)?.join(OBJECT))
+    }
+
+    fn run_clang(&self, line: &CommandLine, link: &[OsString]) -> Result<ExitStatus> {
+        let mut last = link.to_vec();
+        if matches!(self.gpu, Architecture::Nvidia(_)) && !line.omits_lines {
+            // With any more debug information, ptxas refuses to optimise, and to link what is optimised.
+            last.extend(["-Xarch_device", "-gline-directives-only"].map(OsString::from));
+        }
+        let first = self.flags.iter().cloned().chain([LINE_TABLES.into()]);
+        run(self.clang.command().args(quietly(first)).args(&line.arguments).args(quietly(last)))
+    }
+
+    /// Flang's driver cannot compile C or C++, so clang does that first.
+    fn run_flang(&self, line: &CommandLine, link: &[OsString]) -> Result<ExitStatus> {
+        let (folder, mut arguments) = (tempfile::tempdir()?, Vec::new());
+        for (index, word) in line.arguments.iter().enumerate() {
+            if !line.sources.iter().any(|(file, language)| file == word && *language != Language::Fortran) {
+                arguments.push(word.clone());
+                continue;
+            }
+            let mut words = line.common_flags();
+            words.extend(["-c".into(), word.clone()]);
+            if line.links() {
+                let object = folder.path().join(format!("{index}.o")).into_os_string();
+                words.extend(["-o".into(), object.clone()]);
+                arguments.push(object);
+            }
+            let status = self.run_clang(&CommandLine::new(&words), &[])?;
+            if !status.success() {
+                return Ok(status);
+            }
+        }
+        let flags = self.flags.iter().filter(|flag| !flag.to_string_lossy().starts_with("-idirafter"));
+        let mut command = self.compiler.command();
+        run(command.args(flags).args([LINE_TABLES, "-Qunused-arguments"]).args(arguments).args(link))
+    }
+}
+
+/// Line tables put source lines in reports and change no code. The user's `-g` comes later, and wins.
+const LINE_TABLES: &str = "-gline-tables-only";
+
+/// Flags that some steps have no use for, which must not upset `-Werror`.
+fn quietly(flags: impl IntoIterator<Item = OsString>) -> impl Iterator<Item = OsString> {
+    ["--start-no-unused-arguments".into()]
+        .into_iter()
+        .chain(flags)
+        .chain(["--end-no-unused-arguments".into()])
+}

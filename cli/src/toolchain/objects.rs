@@ -1,0 +1,92 @@
+//! What built the objects and archives of a link, which the command line does not say.
+
+use std::fs;
+use std::path::PathBuf;
+
+use super::command_line::CommandLine;
+use super::compiler::{Compiler, Family};
+
+/// The ways of listing an object's kernels. A link that expects another one loses them without a word.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Registry {
+    Gcc,
+    UpToLlvm19,
+    FromLlvm20,
+}
+
+impl Registry {
+    const SECTIONS: [(Self, &str); 3] = [
+        (Self::Gcc, ".gnu.offload_lto_"),
+        (Self::UpToLlvm19, "omp_offloading_entries"),
+        (Self::FromLlvm20, "llvm_offload_entries"),
+    ];
+
+    pub fn of(compiler: &Compiler) -> Self {
+        match (compiler.family, compiler.version) {
+            (Family::Gcc, _) => Self::Gcc,
+            (_, ..20) => Self::UpToLlvm19,
+            _ => Self::FromLlvm20,
+        }
+    }
+
+    pub fn maker(self) -> &'static str {
+        match self {
+            Self::Gcc => "GCC",
+            Self::UpToLlvm19 => "clang 19 or older",
+            Self::FromLlvm20 => "flang or a clang newer than 19",
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Objects {
+    /// The files that have kernels or device variables.
+    pub registries: Vec<(PathBuf, Registry)>,
+    /// The newest LLVM that made device code in any of them.
+    pub llvm_version: Option<u32>,
+    /// Whether they call a Fortran compiler's runtime.
+    pub need_gfortran: bool,
+    pub need_flang: bool,
+}
+
+impl Objects {
+    pub fn of(line: &CommandLine) -> Self {
+        let mut objects = Self::default();
+        let archives = line.libraries.iter().filter_map(|name| library(name, &line.library_folders));
+        // Reading a pipe would take its contents from the compiler.
+        for file in line.files.iter().cloned().chain(archives).filter(|file| file.is_file()) {
+            let bytes = fs::read(&file).unwrap_or_default();
+            let is_relocatable = bytes.starts_with(b"\x7fELF") && bytes.get(16) == Some(&1);
+            if is_relocatable || bytes.starts_with(b"!<arch>") || bytes.starts_with(b"BC\xc0\xde") {
+                objects.add(file, &String::from_utf8_lossy(&bytes));
+            }
+        }
+        objects
+    }
+
+    /// Looks for the names of sections and symbols, and for the compiler's signature.
+    fn add(&mut self, file: PathBuf, text: &str) {
+        let registries = Registry::SECTIONS.iter().filter(|(_, section)| text.contains(section));
+        self.registries.extend(registries.map(|(registry, _)| (file.clone(), *registry)));
+        if text.contains(".llvm.offloading") {
+            let versions =
+                text.split("lang version ").skip(1).map(|rest| rest.split('.').next()?.parse().ok());
+            self.llvm_version = versions.fold(self.llvm_version, Ord::max);
+        }
+        self.need_gfortran |= text.contains("_gfortran_");
+        self.need_flang |= text.contains("_FortranA");
+    }
+
+    pub fn have(&self, registry: Registry) -> bool {
+        self.registries.iter().any(|(_, it)| *it == registry)
+    }
+}
+
+/// The file that `-l` names, if it is in one of these folders.
+fn library(name: &str, folders: &[PathBuf]) -> Option<PathBuf> {
+    let names = match name.strip_prefix(':') {
+        Some(file) => vec![file.into()],
+        None => vec![format!("lib{name}.so"), format!("lib{name}.a")],
+    };
+    folders.iter().flat_map(|folder| names.iter().map(|name| folder.join(name))).find(|path| path.exists())
+}

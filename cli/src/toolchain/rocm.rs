@@ -1,0 +1,53 @@
+//! ROCm's device libraries, which hold the math functions for AMD GPUs.
+
+use std::ffi::OsString;
+use std::os::unix::fs::symlink;
+use std::path::PathBuf;
+use std::{env, fs};
+
+use anyhow::Result;
+
+use super::compiler::Compiler;
+use super::part::Part;
+use super::{joined, support};
+
+pub fn part() -> Part {
+    Part::packaged("ROCm device libraries", installed(), "rocm-device-libs")
+}
+
+fn installed() -> Option<PathBuf> {
+    let chosen = env::var_os("ROCM_PATH").map(PathBuf::from);
+    let roots =
+        chosen.into_iter().chain(["/usr/lib/x86_64-linux-gnu", "/usr/lib", "/opt/rocm"].map(PathBuf::from));
+    roots.map(|root| root.join("amdgcn/bitcode")).find(|folder| folder.join("ocml.bc").exists())
+}
+
+/// The flag that names the libraries, with those added that they are too old to have. Each of these defines
+/// one constant: the version of the target, such as `gfx942`, or that of the code object.
+pub fn flag(clang: &Compiler, target: &str) -> Result<OsString> {
+    let installed = installed().unwrap_or_default();
+    let version = target.trim_start_matches("gfx");
+    // gfx942 is version 9.4.2, written 9402.
+    let digits = u32::from_str_radix(version, 16)?;
+    let number = 1000 * (digits >> 8) + 100 * (digits >> 4 & 15) + (digits & 15);
+    let mut missing = vec![(format!("oclc_isa_version_{version}.bc"), "ISA", number)];
+    missing.extend((clang.version >= 20).then(|| ("oclc_abi_version_600.bc".into(), "ABI", 600)));
+    missing.retain(|(name, ..)| !installed.join(name).exists());
+    if missing.is_empty() {
+        return Ok(joined("--rocm-device-lib-path=", &installed));
+    }
+    let folder = support::cached(clang, (&installed, &missing), |folder| {
+        for entry in fs::read_dir(&installed)? {
+            let entry = entry?;
+            symlink(entry.path(), folder.join(entry.file_name()))?;
+        }
+        missing.iter().try_for_each(|(name, kind, value)| {
+            let text = format!(
+                "target triple = \"amdgcn-amd-amdhsa\"\n\
+                 @__oclc_{kind}_version = linkonce_odr protected local_unnamed_addr addrspace(4) constant i32 {value}\n"
+            );
+            support::assemble(clang, &text, &folder.join(name))
+        })
+    })?;
+    Ok(joined("--rocm-device-lib-path=", &folder))
+}

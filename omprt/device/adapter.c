@@ -1,0 +1,102 @@
+// What LLVM 22's compilers and host runtime expect of a device runtime, beyond what LLVM 19's gives.
+#ifdef __AMDGCN__
+#include "print.h"
+#include <omp.h>
+#include <stdarg.h>
+#include <stdint.h>
+#pragma omp begin declare target device_type(nohost)
+#define INLINE __attribute__((always_inline))
+#define WEAK __attribute__((weak))
+
+// The runtime reads the kernel's hidden arguments as this version of code objects lays them out.
+WEAK const int __attribute__((address_space(4))) __oclc_ABI_version = 600;
+// Older math libraries ask whether to flush denormals, which clang no longer tells them.
+WEAK const char __attribute__((address_space(4))) __oclc_daz_opt = 0;
+
+void __kmpc_parallel_51(void *place, int thread, int condition, int threads, int binding, void *region,
+                        void *wrapper, void **arguments, int64_t count);
+
+INLINE void __kmpc_parallel_60(void *place, int thread, int condition, int threads, int binding, void *region,
+                               void *wrapper, void **arguments, int64_t count, int is_strict) {
+  __kmpc_parallel_51(place, thread, condition, threads, binding, region, wrapper, arguments, count);
+}
+
+// Flang hands over a loop's body and its trip count, where LLVM 19 takes the last index. Chunks of `size`
+// iterations go in rotation to `workers`, of which the caller is number `worker`.
+#define DEAL(index, first, end, size, worker, workers) \
+  for (uint64_t start_##index = (first) + (uint64_t)(size) * (worker); start_##index < (end); \
+       start_##index += (uint64_t)(size) * (workers)) \
+    for (uint64_t index = start_##index; index - start_##index < (uint64_t)(size) && index < (end); index++)
+
+#define LOOPS(SUFFIX, Index) \
+  INLINE void __kmpc_for_static_loop_##SUFFIX(void *place, void body(Index, void *), void *data, Index count, \
+                                              Index threads, Index chunk, uint8_t is_single) { \
+    DEAL(i, 0, (uint64_t)count, chunk ? chunk : 1, omp_get_thread_num(), threads) body(i, data); \
+  } \
+  INLINE void __kmpc_distribute_static_loop_##SUFFIX(void *place, void body(Index, void *), void *data, \
+                                                     Index count, Index chunk, uint8_t is_single) { \
+    DEAL(i, 0, (uint64_t)count, chunk ? chunk : 1, omp_get_team_num(), omp_get_num_teams()) body(i, data); \
+  } \
+  INLINE void __kmpc_distribute_for_static_loop_##SUFFIX(void *place, void body(Index, void *), void *data, \
+                                                         Index count, Index threads, Index team_chunk, \
+                                                         Index chunk, uint8_t is_single) { \
+    uint64_t all = count, size = chunk ? chunk : 1, team = omp_get_team_num(), teams = omp_get_num_teams(); \
+    if (!team_chunk) { \
+      DEAL(i, 0, all, size, team * threads + omp_get_thread_num(), teams * threads) body(i, data); \
+      return; \
+    } \
+    for (uint64_t first = team * team_chunk; first < all; first += teams * team_chunk) { \
+      uint64_t end = first + team_chunk < all ? first + team_chunk : all; \
+      DEAL(i, first, end, size, omp_get_thread_num(), threads) body(i, data); \
+    } \
+  }
+
+LOOPS(4, int32_t)
+LOOPS(4u, uint32_t)
+LOOPS(8, int64_t)
+LOOPS(8u, uint64_t)
+
+// The host no longer gives the device a heap. This one is as large as LLVM 19's, and like it never reuses memory.
+static char __attribute__((aligned(16))) heap[512 << 20];
+static size_t heap_used;
+
+WEAK void *malloc(size_t size) {
+  if (size > sizeof heap) return NULL;
+  size_t start = __atomic_fetch_add(&heap_used, (size + 15) & ~15ul, __ATOMIC_RELAXED);
+  return start + size <= sizeof heap ? heap + start : NULL;
+}
+
+// Clang now calls printf as any variadic function, whose arguments are aligned to only four bytes.
+WEAK int printf(const char *format, ...) {
+  enum { MOST_WORDS = 128 };
+  uint32_t words[MOST_WORDS];
+  size_t used = 0;
+  va_list arguments;
+  va_start(arguments, format);
+  int is_conversion = 0, is_wide = 0;
+  for (const char *next = format; *next && used + 3 <= MOST_WORDS; next++) {
+    char letter = *next | 0x20;
+    if (*next == '%') {
+      is_conversion = !is_conversion, is_wide = 0;
+    } else if (!is_conversion || letter == 'h') {
+      continue;
+    } else if (letter == 'l' || letter == 'j' || letter == 'q' || letter == 't' || letter == 'z') {
+      is_wide = 1;
+    } else if (*next == '*') {
+      words[used++] = va_arg(arguments, uint32_t);
+    } else if (letter >= 'a' && letter <= 'z') {
+      int is_integer = letter == 'd' || letter == 'i' || letter == 'o' || letter == 'u' || letter == 'x';
+      if (is_integer ? is_wide : letter != 'c') {
+        used += used % 2;
+        words[used++] = va_arg(arguments, uint32_t);
+      }
+      words[used++] = va_arg(arguments, uint32_t);
+      is_conversion = 0;
+    }
+  }
+  va_end(arguments);
+  return print(format, words, used * sizeof *words);
+}
+
+#pragma omp end declare target
+#endif
