@@ -182,7 +182,7 @@ fn mistakes_on_the_command_line_are_named() {
         ("run --gpu mi210 --threads 0 -- true", "--threads"),
         ("run --gpu mi210 --json absent/report.json -- true", "cannot write absent/report.json"),
         ("cc --gpu mi210 --compiler absent broken.c", "no compiler `absent`"),
-        ("cc --gpu mi210 solver.f90", "Fortran"),
+        ("cc --gpu mi210 --compiler clang solver.f90", "Fortran"),
         ("inspect broken.c", "not an ELF"),
         ("inspect /bin/true", "no device code"),
     ];

@@ -2,40 +2,204 @@
 
 mod common;
 
+use std::os::unix::fs::PermissionsExt;
+
 use common::{Rig, WAVESIM, finish};
 use wavesim_workloads::path;
 
-const LIBRARY: &str = "#include <math.h>\n#include <stdio.h>\ndouble root(double x) {\n#pragma omp target map(x)\n\
-                       { x = sqrt(x); printf(\"device %.1f\\n\", x); }\nreturn x;\n}\n";
+const LIBRARY: &str = "#include <assert.h>\n#include <math.h>\n#include <omp.h>\n#include <stdio.h>\n\
+                       double root(double x) {\n#pragma omp target map(x)\n\
+                       { assert(!omp_is_initial_device()); x = sqrt(x); printf(\"%s %d %.1f\\n\", \"device\", 7, x); }\n\
+                       return x;\n}\n";
 const MAIN: &str = "#include <iostream>\nextern \"C\" double root(double);\nint main() {\ndouble x = root(16);\n\
                     #pragma omp target map(x)\nx += 1;\nstd::cout << x << '\\n';\n}\n";
+const OUTPUT: &str = "device 7 4.0\n5\n";
 
-fn project() -> (Rig, String) {
+fn project(gpu: &str, compiler: &str) -> (Rig, String) {
     let rig = Rig::new();
     rig.write("root.c", LIBRARY);
     rig.write("main.cpp", MAIN);
-    (rig, format!("{WAVESIM} cc --gpu mi300x"))
+    (rig, format!("{WAVESIM} cc --gpu {gpu} --compiler {compiler}"))
 }
 
-#[test]
-fn it_is_cc_for_make() {
-    let (rig, cc) = project();
-    rig.write("Makefile", "CFLAGS = -O0 -Wall -Werror -MD\nprogram: main.o libroot.a\n\t$(CC) $^ -o $@\nlibroot.a: root.o\n\tar rcs $@ $^\n");
-    finish(rig.command("make").args([format!("CC={cc}"), format!("CXX={cc}")])).succeeded();
-    assert_eq!(rig.run("", "--gpu mi300x").0.succeeded().out, "device 4.0\n5\n");
+#[track_caller]
+fn assert_runs(rig: &Rig, gpu: &str) {
+    let (done, report) = rig.run("", &format!("--gpu {gpu}"));
+    assert_eq!((&done.succeeded().out[..], report.launches.len()), (OUTPUT, 2));
 }
 
-#[test]
-fn it_is_cc_for_cmake() {
-    let (rig, cc) = project();
+/// The link is given no compiler, and must tell it from the objects.
+fn make(gpu: &str, compiler: &str) {
+    let (rig, cc) = project(gpu, compiler);
+    let rules = format!(
+        "CFLAGS = -O0 -g -Wall -Werror -MD\nprogram: main.o libroot.a\n\t{WAVESIM} cc --gpu {gpu} -Werror $< -L. -lroot -o $@\n\
+         libroot.a: root.o\n\tar rcs $@ $^\n"
+    );
+    rig.write("Makefile", rules);
+    assert_eq!(
+        finish(rig.command("make").args([format!("CC={cc}"), format!("CXX={cc}")])).succeeded().err,
+        ""
+    );
+    assert_runs(&rig, gpu);
+}
+
+fn cmake(gpu: &str, compiler: &str) {
+    let (rig, cc) = project(gpu, compiler);
     let lists = "cmake_minimum_required(VERSION 3.20)\nproject(roots C CXX)\nfind_package(OpenMP REQUIRED)\n\
                  add_library(root SHARED root.c)\nadd_executable(program main.cpp)\ntarget_link_libraries(program root OpenMP::OpenMP_CXX)\n";
     rig.write("CMakeLists.txt", lists);
     finish(rig.command("cmake").args([".", "-DCMAKE_BUILD_TYPE=Debug"]).env("CC", &cc).env("CXX", &cc))
         .succeeded();
-    finish(rig.command("cmake").args(["--build", "."])).succeeded();
-    let (done, report) = rig.run("", "--gpu mi300x");
-    assert_eq!((&done.succeeded().out[..], report.launches.len()), ("device 4.0\n5\n", 2));
+    assert_eq!(finish(rig.command("cmake").args(["--build", "."])).succeeded().err, "");
+    assert_runs(&rig, gpu);
+}
+
+/// What the device libraries add gives the same results as the host's.
+fn library(gpu: &str, compiler: &str) {
+    let rig = Rig::new();
+    let source = "#include <complex.h>\n#include <stdio.h>\n#include <stdlib.h>\n#include <string.h>\n\
+                  static void show(int n) {\n  double complex z = csqrt(n * (I - 2)) + cexp(clog(conj(n + I)));\n\
+                  char *text = calloc(n, 8);\n  strcpy(text, n ? \"text\" : \"\");\n\
+                  printf(\"%d %.9f %.9f %c %*ld %s %d\", abs(-n), cabs(z), carg(z), 'c', 4, labs(-n), text, !strncmp(text, \"ten\", n + 1));\n\
+                  putchar('\\n');\n}\nint main(int n, char **words) {\n#pragma omp target\nshow(n);\nshow(n);\n}\n";
+    rig.build(gpu, &rig.write("show.c", source), &format!("--compiler {compiler} -O2"));
+    let out = rig.run("", &format!("--gpu {gpu} --mode functional")).0.succeeded().out;
+    let lines: Vec<_> = out.lines().collect();
+    assert!(lines.len() == 2 && lines[0] == lines[1], "{out}");
+}
+
+fn builds_projects(gpu: &str, compiler: &str) {
+    make(gpu, compiler);
+    cmake(gpu, compiler);
+    library(gpu, compiler);
+}
+
+#[test]
+fn clang_builds_projects_for_amd() {
+    builds_projects("mi300x", "clang");
+}
+
+#[test]
+fn clang_22_builds_projects_for_amd() {
+    builds_projects("mi300x", "clang-22");
+}
+
+#[test]
+fn clang_builds_projects_for_nvidia() {
+    builds_projects("h100", "clang");
+}
+
+#[test]
+fn gcc_builds_projects_for_nvidia() {
+    builds_projects("h100", "gcc");
+}
+
+#[test]
+fn checks_pass_with_clang_22() {
+    let rig = Rig::new();
+    for (gpu, level) in [("mi250x", "-O2"), ("mi300x", "-O0")] {
+        for name in ["calls.cpp", "critical.c", "generic.c", "library.c", "reductions.c", "schedules.c"] {
+            rig.build(gpu, &path(&format!("checks/{name}")), &format!("--compiler clang-22 {level}"));
+            assert_eq!(
+                rig.run("", &format!("--gpu {gpu} --mode functional")).0.succeeded().out,
+                "ok\n",
+                "{name}"
+            );
+        }
+    }
+}
+
+#[test]
+fn cubins_hold_ptx_by_every_route_and_build_in_silence() {
+    let rig = Rig::new();
+    rig.write("check.h", std::fs::read(path("checks/check.h")).unwrap());
+    rig.write("critical.c", std::fs::read(path("checks/critical.c")).unwrap());
+    for flags in ["-O0", "-O0 -g", "-O1 -g0", "-O3 -g", "-O0 -g -fno-offload-lto", "-O2 -g0 -fno-offload-lto"]
+    {
+        for step in ["-c critical.c", "critical.o -o program"] {
+            assert_eq!(
+                rig.wavesim(&format!("cc --gpu h100 -Werror {flags} {step}")).succeeded().err,
+                "",
+                "{flags}"
+            );
+        }
+        let program = String::from_utf8_lossy(&std::fs::read(rig.path("program")).unwrap()).into_owned();
+        assert!(program.contains(".entry __omp_offloading") && !program.contains("sm_90, debug"), "{flags}");
+    }
+}
+
+#[test]
+fn a_function_in_another_file_takes_part_in_a_parallel_region() {
+    let rig = Rig::new();
+    rig.write("fill.c", "#pragma omp declare target\nvoid fill(int *a) {\n#pragma omp for\nfor (int i = 0; i < 64; i++) a[i]++;\n}\n#pragma omp end declare target\n");
+    rig.write("main.c", "void fill(int *);\nint main(void) {\nint a[64] = {0};\n#pragma omp target parallel num_threads(32)\nfill(a);\nreturn a[0] != 1 || a[63] != 1;\n}\n");
+    rig.wavesim("run --gpu h100 main.c fill.c").succeeded();
+}
+
+#[test]
+fn a_compiler_is_known_by_any_path() {
+    let (rig, _) = project("h100", "gcc");
+    for (name, real, gpu, section) in [
+        ("one", "gfortran", "h100", ".gnu.offload_lto_"),
+        ("two", "flang-22", "mi210", "llvm_offload_entries"),
+        ("three", "clang++-19", "h100", "omp_offloading_entries"),
+    ] {
+        std::os::unix::fs::symlink(which::which(real).unwrap(), rig.path(name)).unwrap();
+        rig.wavesim(&format!("cc --gpu {gpu} --compiler ./{name} -c main.cpp")).succeeded();
+        assert!(
+            String::from_utf8_lossy(&std::fs::read(rig.path("main.o")).unwrap()).contains(section),
+            "{real}"
+        );
+    }
+}
+
+#[test]
+fn what_cannot_work_says_what_would() {
+    let (rig, _) = project("h100", "gcc");
+    rig.wavesim("cc --gpu h100 --compiler gcc -c root.c").succeeded();
+    rig.wavesim("cc --gpu h100 -c main.cpp").succeeded();
+    let cases = [
+        ("--gpu mi250x --compiler gcc root.c", "use --compiler clang"),
+        ("--gpu mi250x --compiler /usr/bin/gfortran a.f90", "--compiler flang"),
+        ("--gpu h100 --compiler flang a.f90", "for Fortran gcc"),
+        ("--gpu h100 --compiler clang-22 root.c", "use --compiler clang"),
+        ("--gpu h100 --compiler clang a.f90", "use --compiler gcc"),
+        ("--gpu h100 --compiler true root.c", "is not a clang, a flang or a GCC"),
+        ("--gpu h100 main.o root.o", "main.o was built by clang 19"),
+        ("--gpu h100 --compiler clang main.o root.o", "root.o was built by GCC"),
+    ];
+    for (line, words) in cases {
+        rig.wavesim(&format!("cc {line}")).failed_with(&[words]);
+    }
+}
+
+/// A folder that passes for a CUDA toolkit of this release.
+fn fake_toolkit(rig: &Rig, name: &str, release: &str) {
+    for file in ["bin/ptxas", "bin/nvlink", "nvvm/libdevice/libdevice.10.bc", "include/cuda.h"] {
+        let file = rig.path(&format!("{name}/{file}"));
+        std::fs::create_dir_all(file.parent().unwrap()).unwrap();
+        std::fs::write(&file, format!("#!/bin/sh\necho 'Cuda compilation tools, release {release}'\n"))
+            .unwrap();
+        std::fs::set_permissions(file, PermissionsExt::from_mode(0o755)).unwrap();
+    }
+}
+
+#[test]
+fn an_existing_cuda_12_is_used_and_cuda_13_passed_over() {
+    let rig = Rig::new();
+    fake_toolkit(&rig, "twelve", "12.6");
+    fake_toolkit(&rig, "thirteen", "13.0");
+    for variables in
+        ["CUDA_HOME=twelve", "CUDA_HOME=thirteen CUDA_PATH=twelve", "PATH=thirteen/bin:twelve/bin"]
+    {
+        let out = rig.wavesim(&format!("CUDA_HOME= CUDA_PATH= {variables} doctor")).out;
+        assert!(out.lines().any(|line| line.starts_with("CUDA 12") && line.ends_with("/twelve")), "{out}");
+    }
+    // Only a toolkit in /usr/local can be found now.
+    let out = rig.wavesim("HOME=/nowhere PATH=/nowhere CUDA_PATH= CUDA_HOME=thirteen doctor").out;
+    let is_explained =
+        out.contains("scripts/setup-cuda") && out.contains("thirteen was passed over: it is CUDA 13");
+    assert!(is_explained || out.contains("/usr/local/cuda"), "{out}");
 }
 
 #[test]
@@ -88,11 +252,19 @@ fn inspect_disassembles_as_llvm_does() {
 #[test]
 fn doctor_and_cc_say_how_to_get_a_missing_compiler() {
     let rig = Rig::new();
-    assert!(rig.wavesim("doctor").succeeded().out.contains("Everything is in place"));
-    let install = "apt-get install clang-19 lld-19 clang-tools-19 libomp-19-dev rocm-device-libs";
+    let out = rig.wavesim("doctor").succeeded().out;
+    assert!(out.contains("Everything is in place") && !out.contains("MISSING"), "{out}");
+    let install = "apt-get install clang-19 lld-19 clang-tools-19 libomp-19-dev";
     let done = rig.wavesim("PATH=/nowhere doctor");
     assert!(done.code == Some(1) && done.out.contains(install), "{done:#?}");
     rig.wavesim("PATH=/nowhere cc --gpu mi210 x.c").failed_with(&[install]);
+    rig.wavesim("PATH=/nowhere cc --gpu mi210 x.f90")
+        .failed_with(&["apt-get install clang-22 flang-22 lld-22"]);
+    rig.wavesim("PATH=/nowhere cc --gpu h100 x.f90")
+        .failed_with(&["apt-get install gcc g++ gfortran gcc-12-offload-nvptx"]);
+
+    std::os::unix::fs::symlink(which::which("clang-19").unwrap(), rig.path("clang-19")).unwrap();
+    assert!(rig.wavesim("PATH=. doctor").succeeded().out.contains("MISSING"));
 }
 
 #[test]
@@ -106,7 +278,10 @@ fn gpus_lists_the_built_in_ones() {
             ["mi210", "gfx90a", "104"],
             ["mi250x", "gfx90a", "110"],
             ["mi300a", "gfx942", "228"],
-            ["mi300x", "gfx942", "304"]
+            ["mi300x", "gfx942", "304"],
+            ["h100", "sm_90", "132"],
+            ["h100-pcie", "sm_90", "114"],
+            ["gh200", "sm_90", "132"]
         ]
     );
 }

@@ -1,7 +1,8 @@
-// What glibc's headers and gfortran call, and GCC's NVIDIA libraries lack: `assert`, `putchar`, `print`.
+// What GCC's libraries for NVIDIA GPUs lack: `assert`, `putchar`, C++'s `new` and `delete`, and Fortran's `print`.
 //
 // GCC compiles each function for the host too. Those copies must be made local, or they would hide the real ones.
 #include "record.h"
+#include <stdlib.h>
 #pragma omp declare target
 
 void __assert_fail(const char *condition, const char *file, unsigned line, const char *function) {
@@ -21,6 +22,15 @@ int putc(int character, void *stream) {
   print("%c", &character, sizeof character);
   return character;
 }
+
+// `operator new` and `operator delete`, for one object and for an array, by their mangled names.
+void *_Znwm(size_t size) { return malloc(size); }
+void *_Znam(size_t size) { return malloc(size); }
+void _ZdlPv(void *object) { free(object); }
+void _ZdaPv(void *array) { free(array); }
+void _ZdlPvm(void *object, size_t size) { free(object); }
+void _ZdaPvm(void *array, size_t size) { free(array); }
+void __cxa_throw_bad_array_new_length(void) { __builtin_trap(); }
 
 // A statement's parameters are a block of over 500 bytes, of which gfortran's own library would use the rest.
 typedef struct {

@@ -32,6 +32,18 @@ WEAK int putchar(int character) { return putc(character, stdout); }
 
 WEAK void abort(void) { __builtin_trap(); }
 
+WEAK void exit(int status) { __builtin_trap(); }
+
+WEAK void __cxa_pure_virtual(void) { __builtin_trap(); }
+
+#ifdef __AMDGCN__
+WEAK int abs(int x) { return x < 0 ? -x : x; }
+
+WEAK long labs(long x) { return x < 0 ? -x : x; }
+
+WEAK long long llabs(long long x) { return x < 0 ? -x : x; }
+#endif
+
 // The back end expands these built-ins into loops, never into calls.
 WEAK void *memcpy(void *to, const void *from, size_t size) { return __builtin_memcpy(to, from, size); }
 
@@ -39,16 +51,27 @@ WEAK void *memmove(void *to, const void *from, size_t size) { return __builtin_m
 
 WEAK void *memset(void *to, int byte, size_t size) { return __builtin_memset(to, byte, size); }
 
+void *malloc(size_t size);
+
+WEAK void *calloc(size_t count, size_t size) {
+  void *memory = __builtin_mul_overflow(count, size, &size) ? NULL : malloc(size);
+  return memory ? memset(memory, 0, size) : NULL;
+}
+
 WEAK size_t strlen(const char *text) {
   size_t length = 0;
   while (text[length]) length++;
   return length;
 }
 
-WEAK int strcmp(const char *left, const char *right) {
-  while (*left && *left == *right) left++, right++;
-  return (unsigned char)*left - (unsigned char)*right;
+WEAK char *strcpy(char *to, const char *from) { return memcpy(to, from, strlen(from) + 1); }
+
+WEAK int strncmp(const char *left, const char *right, size_t most) {
+  while (most && *left && *left == *right) left++, right++, most--;
+  return most ? (unsigned char)*left - (unsigned char)*right : 0;
 }
+
+WEAK int strcmp(const char *left, const char *right) { return strncmp(left, right, -1); }
 
 #pragma omp end declare target
 #endif

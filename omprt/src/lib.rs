@@ -29,6 +29,8 @@ impl Support {
     pub const HEADERS: [Self; 2] = [support!("print.h"), support!("record.h")];
     /// `printf` and a little more of a C library, for LLVM 19's runtime.
     pub const LIBC: Self = support!("libc.c");
+    /// The common functions of `<complex.h>`, for the same.
+    pub const COMPLEX: Self = support!("complex.c");
     /// Loop schedules that work in the generic mode of LLVM 19's runtime.
     pub const SCHEDULE: Self = support!("schedule.c");
     /// The lock of `omp critical`, for LLVM 19's runtime on NVIDIA GPUs.
@@ -38,6 +40,6 @@ impl Support {
     /// The most used parts of flang's runtime, for AMD GPUs.
     pub const FLANG: [Self; 3] =
         [support!("flang_arrays.c"), support!("flang_io.c"), support!("flang_math.c")];
-    /// `assert` and Fortran's `print`, for GCC on NVIDIA GPUs.
+    /// `assert`, C++'s `new` and Fortran's `print`, for GCC on NVIDIA GPUs.
     pub const GCC: Self = support!("gcc.c");
 }

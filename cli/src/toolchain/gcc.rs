@@ -17,11 +17,13 @@ const VERSION: u32 = 12;
 const DRIVERS: [&str; 3] = ["gcc", "g++", "gfortran"];
 const OFFLOAD: [&str; 2] = ["-fopenmp", "-foffload=nvptx-none"];
 
-const LINK: [&str; 4] = [
+const LINK: [&str; 5] = [
     // The table of kernels has relocations in a read-only section.
     "-no-pie",
     "-Wl,-z,notext",
     "-foffload-options=nvptx-none=-lgfortran -lm -latomic",
+    // A C++ constructor that is not inlined has an alias.
+    "-foffload-options=nvptx-none=-malias -mptx=6.3",
     // The assembler would hand its output to any `ptxas` on the path, and CUDA 12's rejects so old a target.
     // The host's hardening flags do not apply to the device.
     "-foffload-options=nvptx-none=-Wa,--no-verify -fcf-protection=none -fno-stack-protector",
@@ -40,14 +42,17 @@ fn offload_part(gcc: Option<&Compiler>) -> Part {
 }
 
 pub fn survey() -> Vec<Part> {
-    DRIVERS.map(driver_part).into_iter().chain([offload_part(find("gcc").ok().as_ref())]).collect()
+    let gcc = driver_part("gcc").path.and_then(|path| Compiler::at(path).ok());
+    DRIVERS.map(driver_part).into_iter().chain([offload_part(gcc.as_ref())]).collect()
 }
 
 /// The default `gcc`, `g++` or `gfortran`.
 pub fn find(name: &str) -> Result<Compiler> {
-    let part = [driver_part(name)];
-    require(&part)?;
-    Compiler::at(part[0].path.clone().unwrap_or_default())
+    let path = driver_part(name).path;
+    if path.is_none() {
+        require(&survey())?;
+    }
+    Compiler::at(path.unwrap_or_default())
 }
 
 /// Each driver compiles every language, but only `gfortran` knows Fortran's modules and library.

@@ -125,7 +125,7 @@ impl<'a> Llvm<'a> {
             Runtime::Llvm19 => {
                 // `-x none` undoes any `-x` of the user's.
                 flags.extend(["-x", "none"].map(OsString::from));
-                let mut files = vec![Support::LIBC];
+                let mut files = vec![Support::LIBC, Support::COMPLEX];
                 if matches!(self.gpu, Architecture::Nvidia(_)) {
                     files.push(Support::CRITICAL);
                     // Any indirect call draws this warning, and the runtime has some.

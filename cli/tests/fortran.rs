@@ -1,0 +1,101 @@
+//! Fortran programs, built with flang for AMD GPUs and with gfortran for NVIDIA GPUs.
+
+mod common;
+
+use common::{Rig, WAVESIM, finish, only_finding};
+use wavesim_report::FindingKind;
+use wavesim_workloads::programs;
+
+const MODULE: &str = "module scaling\ncontains\nreal function twice(x)\n!$omp declare target\ntwice = 2*x\nend function\n\
+                      subroutine double_it(x)\n!$omp target map(x)\nx = twice(x)\n!$omp end target\nend subroutine\nend module\n";
+const MAIN: &str = "use scaling\ninterface\nsubroutine increment(x) bind(c)\nreal :: x\nend subroutine\nend interface\n\
+                    x = 5\ncall double_it(x)\ncall increment(x)\n!$omp target map(x)\nx = twice(x)\n!$omp end target\n\
+                    print '(i0)', nint(x)\nend\n";
+const INCREMENT: &str = "void increment(float *x) {\n#pragma omp target map(x[0:1])\n*x += STEP;\n}\n";
+
+/// Every self-checking program passes. Each makes sure itself that it ran on the device.
+fn all_pass(gpu: &str, level: &str, mode: &str) {
+    let (rig, mut sources) = (Rig::new(), programs("fortran").unwrap());
+    sources.retain(|source| source.extension().is_some_and(|it| it == "f90"));
+    assert!(sources.len() >= 5);
+    for source in sources {
+        rig.build(gpu, &source, level);
+        let (done, report) = rig.run("", &format!("--gpu {gpu} --mode {mode}"));
+        assert!(done.code == Some(0) && done.out.ends_with("ok\n"), "{}: {done:#?}", source.display());
+        assert!(report.launches[0].file.as_ref().is_some_and(|file| file.ends_with(".f90")), "{report}");
+        if source.ends_with("output.f90") {
+            let mut lines: Vec<_> =
+                done.out.lines().map(|line| line.strip_prefix(" device says 100% ")).collect();
+            lines.sort();
+            assert_eq!(lines, [None, Some("-1 2.5 0.25 F"), Some("-2 2.5 0.25 T"), Some("-3 2.5 0.25 F")]);
+        }
+    }
+}
+
+#[test]
+fn checks_pass_with_flang() {
+    all_pass("mi250x", "-O2", "timed");
+    all_pass("mi300x", "-O0", "functional");
+}
+
+#[test]
+fn checks_pass_with_gfortran() {
+    all_pass("h100", "-O2", "timed");
+    all_pass("h100", "-O0", "functional");
+}
+
+/// A module, a main program and a C function, each with a kernel, built in three ways.
+fn projects_build(gpu: &str, compiler: &str) {
+    let rig = Rig::new();
+    rig.write("scaling.f90", MODULE);
+    rig.write("main.F90", MAIN);
+    rig.write("increment.c", INCREMENT);
+    let assert_runs = || {
+        let (done, report) = rig.run("", &format!("--gpu {gpu} --mode functional"));
+        assert_eq!((&done.succeeded().out[..], report.launches.len()), ("22\n", 3));
+        std::fs::remove_file(rig.path("program")).unwrap();
+    };
+
+    let done = rig.wavesim(&format!("run --gpu {gpu} --cflag=-DSTEP=1 scaling.f90 main.F90 increment.c"));
+    assert_eq!((&done.succeeded().out[..], rig.path("").read_dir().unwrap().count()), ("22\n", 3));
+
+    let fc = format!("{WAVESIM} cc --gpu {gpu}");
+    let cc = format!("{fc} --compiler {compiler} -DSTEP=1");
+    let rules = "program: libparts.a main.o\n\t$(FC) main.o libparts.a -o $@\nlibparts.a: scaling.o increment.o\n\tar rcs $@ $^\n\
+                 %.o: %.f90\n\t$(FC) -O2 -Werror -c $<\n%.o: %.F90\n\t$(FC) -g -c $<\n";
+    rig.write("Makefile", rules);
+    assert_eq!(
+        finish(rig.command("make").args([format!("FC={fc}"), format!("CC={cc}")])).succeeded().err,
+        ""
+    );
+    assert_runs();
+
+    let lists = "cmake_minimum_required(VERSION 3.20)\nproject(mixed C Fortran)\nadd_library(increment SHARED increment.c)\n\
+                 add_library(scaling STATIC scaling.f90)\nadd_executable(program main.F90)\ntarget_link_libraries(program scaling increment)\n";
+    rig.write("CMakeLists.txt", lists);
+    finish(rig.command("cmake").arg(".").env("FC", &fc).env("CC", &cc)).succeeded();
+    finish(rig.command("cmake").args(["--build", "."])).succeeded();
+    assert_runs();
+}
+
+#[test]
+fn projects_build_with_flang() {
+    projects_build("mi250x", "flang");
+}
+
+#[test]
+fn projects_build_with_gfortran() {
+    projects_build("h100", "gcc");
+}
+
+#[test]
+fn a_stop_on_the_device_is_a_trap_on_its_line() {
+    let rig = Rig::new();
+    let source = "n = command_argument_count()\n!$omp target\nif (n == 0) error stop 'no input'\n!$omp end target\nend\n";
+    rig.build("mi250x", &rig.write("stop.f90", source), "-O2");
+    let (done, report) = rig.run("", "--gpu mi250x");
+    assert_eq!(
+        (only_finding(&report, FindingKind::Trap).line, &done.out[..]),
+        (Some(3), "ERROR STOP no input\n")
+    );
+}
