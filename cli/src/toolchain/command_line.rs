@@ -69,7 +69,7 @@ const TAKES_VALUE: &[&str] = &[
 const STOPS: &[&str] = &["-c", "-S", "-E", "-M", "-MM", "-fsyntax-only", "--offload-device-only", "-r"];
 
 #[derive(Default)]
-pub(super) struct CommandLine {
+pub struct CommandLine {
     /// Every word as the user gave it.
     pub arguments: Vec<OsString>,
     pub sources: Vec<(PathBuf, Language)>,

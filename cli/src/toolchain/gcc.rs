@@ -84,12 +84,12 @@ pub fn build(gcc: &Compiler, line: &CommandLine) -> Result<ExitStatus> {
     let mut command = gcc.command();
     // Line tables put source lines in reports and change no code. The user's flags come later, and win.
     command.args(OFFLOAD).arg("-g1");
+    command.args(LINK.iter().filter(|_| line.links())).args(&line.arguments);
+    // The device has none of the checking functions that this would have glibc's headers call.
+    command.arg("-U_FORTIFY_SOURCE");
     if line.links() {
-        command.args(LINK).args(&line.arguments);
         // `-x none` undoes any `-x` of the user's.
         command.args(["-x", "none"]).arg(device_library(gcc)?).args(HOST_LIBRARIES);
-    } else {
-        command.args(&line.arguments);
     }
     run(&mut command)
 }

@@ -1,19 +1,15 @@
 //! Compilers, and what it takes to make them build for a GPU.
 //!
-//! [`choice`] picks a compiler from the command line and its [`objects`]. [`gcc`] or [`llvm`] runs it, the
-//! latter with the help of [`rocm`], [`cuda`] and [`adapter`].
+//! [`choice`] picks a compiler from the command line and its [`objects`]. [`gcc`] or [`llvm`] runs it,
+//! adding the [`support`] code that it lacks.
 
-mod adapter;
 mod choice;
 mod command_line;
 mod compiler;
-mod cuda;
 mod gcc;
-mod installation;
 mod llvm;
 mod objects;
 mod part;
-mod rocm;
 mod support;
 
 use std::ffi::OsString;

@@ -7,9 +7,9 @@ use std::{env, fs};
 
 use anyhow::Result;
 
-use super::compiler::Compiler;
-use super::part::Part;
-use super::{joined, support};
+use crate::toolchain::compiler::Compiler;
+use crate::toolchain::part::Part;
+use crate::toolchain::{joined, support};
 
 pub fn part() -> Part {
     Part::packaged("ROCm device libraries", installed(), "rocm-device-libs")

@@ -1,81 +1,20 @@
-//! Clang and flang, with each trap of a distribution's packaging worked around.
+//! Runs clang or flang, with each trap of a distribution's packaging worked around.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, bail};
 use wavesim_isa::Architecture;
 use wavesim_omprt::Support;
 
-use super::command_line::{CommandLine, Language};
-use super::compiler::{Compiler, Family};
 use super::installation::{Installation, Runtime};
-use super::objects::Objects;
-use super::part::{Part, require};
-use super::{HOST_LIBRARIES, adapter, cuda, joined, rocm, run, support};
-
-fn driver_part(name: &str, version: u32) -> Part {
-    let command = format!("{name}-{version}");
-    Part::packaged(&command, which::which(&command).ok(), &command)
-}
-
-/// The parts of one version of Debian's LLVM.
-pub fn survey(version: u32, gpus: &[Architecture]) -> Vec<Part> {
-    let mut parts = vec![driver_part("clang", version)];
-    parts.extend((version >= adapter::VERSION).then(|| driver_part("flang", version)));
-    let clang = parts[0].path.clone().and_then(|path| Compiler::at(path).ok());
-    parts.extend(Installation { version, compiler: clang.as_ref() }.parts(gpus));
-    parts
-}
-
-/// Debian's `clang` or `flang` of this version.
-pub fn find(name: &str, version: u32, gpu: Architecture) -> Result<Compiler> {
-    let path = driver_part(name, version).path;
-    if path.is_none() {
-        ensure!(version < adapter::VERSION || matches!(gpu, Architecture::Cdna(_)), no_runtime(version));
-        require(&survey(version, &[gpu]))?;
-    }
-    Compiler::at(path.unwrap_or_default())
-}
-
-fn no_runtime(version: u32) -> String {
-    format!(
-        "LLVM {version} is installed with no device runtime for this GPU, if at all; use --compiler clang for C and \
-         C++, and for Fortran gcc on NVIDIA GPUs or flang on AMD GPUs"
-    )
-}
-
-/// Flang for Fortran, and clang for the rest.
-pub fn driver_for(
-    given: Compiler,
-    gpu: Architecture,
-    line: &CommandLine,
-    objects: &Objects,
-) -> Result<Compiler> {
-    let wants_fortran = match line.sources.is_empty() {
-        true => given.is_fortran || objects.need_flang,
-        false => line.has(Language::Fortran),
-    };
-    if line.has(Language::Fortran) && !given.is_fortran && given.version < 20 && given.family == Family::Llvm
-    {
-        let other = if matches!(gpu, Architecture::Nvidia(_)) { "gcc" } else { "flang" };
-        bail!("clang {} has no Fortran compiler to go with it; use --compiler {other}", given.version);
-    }
-    sibling(&given, wants_fortran)
-}
-
-/// The flang or the clang of the same installation.
-fn sibling(compiler: &Compiler, is_fortran: bool) -> Result<Compiler> {
-    if compiler.is_fortran == is_fortran {
-        return Ok(compiler.clone());
-    }
-    let name = if is_fortran { "flang" } else { "clang" };
-    let part =
-        [Part::packaged(name, compiler.own(&format!("bin/{name}")), format!("{name}-{}", compiler.version))];
-    require(&part)?;
-    Ok(Compiler { path: part[0].path.clone().unwrap_or_default(), is_fortran, ..compiler.clone() })
-}
+use super::{adapter, cuda, no_runtime, rocm, sibling};
+use crate::toolchain::command_line::{CommandLine, Language};
+use crate::toolchain::compiler::{Compiler, Family};
+use crate::toolchain::objects::Objects;
+use crate::toolchain::part::require;
+use crate::toolchain::{HOST_LIBRARIES, joined, run, support};
 
 /// A compiler, set up for one GPU.
 struct Llvm<'a> {
@@ -100,7 +39,7 @@ pub fn build(
 
 impl<'a> Llvm<'a> {
     fn new(compiler: &'a Compiler, gpu: Architecture) -> Result<Self> {
-        let installation = Installation { version: compiler.version, compiler: Some(compiler) };
+        let installation = Installation::of(compiler);
         let Some(runtime) = installation.runtime(gpu) else { bail!(no_runtime(compiler.version)) };
         let clang = sibling(compiler, false)?;
         let mut flags = vec!["-fopenmp".into(), format!("--offload-arch={}", gpu.name()).into()];
@@ -129,9 +68,7 @@ impl<'a> Llvm<'a> {
                 if matches!(self.gpu, Architecture::Nvidia(_)) {
                     files.push(Support::CRITICAL);
                     // Any indirect call draws this warning, and the runtime has some.
-                    flags.extend(
-                        ["-Xoffload-linker", "-Wl,--suppress-stack-size-warning"].map(OsString::from),
-                    );
+                    flags.extend(for_device_link("-Wl,--suppress-stack-size-warning"));
                 }
                 files.extend((line.level == 0).then_some(Support::SCHEDULE));
                 for file in &files {
@@ -142,20 +79,19 @@ impl<'a> Llvm<'a> {
             }
             Runtime::Adapted => {
                 let folder = adapter::library_folder(&self.clang, &self.gpu.name(), &self.flags)?;
-                flags.extend(["-Xoffload-linker".into(), joined("-L", &folder)]);
+                flags.extend(for_device_link(joined("-L", &folder)));
             }
             Runtime::Complete => {}
         }
         if self.compiler.family == Family::Llvm && (self.compiler.is_fortran || objects.need_flang) {
             // Flang gives a reduction's helper the debug scope of another function, which the verifier rejects.
-            flags.extend(["-Xoffload-linker", "--disable-verify"].map(OsString::from));
+            flags.extend(for_device_link("--disable-verify"));
             if line.level < 2 {
                 // It also leaves locals outside a function's first block, where the back end misplaces them.
-                let passes = "--lto-newpm-passes=function(simplifycfg),lto<O2>";
-                flags.extend(["-Xoffload-linker", passes].map(OsString::from));
+                flags.extend(for_device_link("--lto-newpm-passes=function(simplifycfg),lto<O2>"));
             }
         }
-        let installation = Installation { version: self.compiler.version, compiler: Some(self.compiler) };
+        let installation = Installation::of(self.compiler);
         if let Some(folder) = installation.host_runtime().as_deref().and_then(Path::parent) {
             flags.extend(["-Xlinker".into(), joined("-rpath=", folder)]);
         }
@@ -210,6 +146,10 @@ impl<'a> Llvm<'a> {
 
 /// Line tables put source lines in reports and change no code. The user's `-g` comes later, and wins.
 const LINE_TABLES: &str = "-gline-tables-only";
+
+fn for_device_link(flag: impl Into<OsString>) -> [OsString; 2] {
+    ["-Xoffload-linker".into(), flag.into()]
+}
 
 /// Flags that some steps have no use for, which must not upset `-Werror`.
 fn quietly(flags: impl IntoIterator<Item = OsString>) -> impl Iterator<Item = OsString> {

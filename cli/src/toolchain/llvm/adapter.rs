@@ -9,9 +9,9 @@ use std::process::Command;
 use anyhow::Result;
 use wavesim_omprt::Support;
 
-use super::compiler::Compiler;
-use super::part::Part;
-use super::{joined, support};
+use crate::toolchain::compiler::Compiler;
+use crate::toolchain::part::Part;
+use crate::toolchain::{joined, support};
 
 /// The LLVM whose calls `adapter.c` answers.
 pub const VERSION: u32 = 22;

@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use wavesim_isa::Architecture;
 
-use super::compiler::{Compiler, Family};
-use super::part::Part;
 use super::{adapter, cuda, rocm};
+use crate::toolchain::compiler::{Compiler, Family};
+use crate::toolchain::part::Part;
 
 /// The OpenMP runtime that device code links with.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -25,7 +25,11 @@ pub struct Installation<'a> {
     pub compiler: Option<&'a Compiler>,
 }
 
-impl Installation<'_> {
+impl<'a> Installation<'a> {
+    pub fn of(compiler: &'a Compiler) -> Self {
+        Self { version: compiler.version, compiler: Some(compiler) }
+    }
+
     fn own(&self, file: &str) -> Option<PathBuf> {
         self.compiler?.own(file)
     }
