@@ -65,14 +65,22 @@ static void reshape(Array *to, const Array *from) {
   to->base = malloc(bytes);
 }
 
+// Whether copying an element's bytes assigns it. The description of a derived type follows the dimensions.
+static bool is_plain(const Array *array) {
+  enum { NEEDS_NO_DESTRUCTION = 430, HAS_NO_DEFINED_ASSIGNMENT = 432 };
+  if (array->type != TYPE_DERIVED) return true;
+  const char *type = *(const char *const *)&array->dimensions[array->rank];
+  return !type || (type[NEEDS_NO_DESTRUCTION] && type[HAS_NO_DEFINED_ASSIGNMENT]);
+}
+
 // Only strings differ in size, and are cut or padded with blanks.
 static void copy(char *to, size_t to_size, const char *from, size_t from_size) {
   for (size_t i = 0; i < to_size; i++) to[i] = i < from_size ? from[i] : ' ';
 }
 
 void _FortranAAssign(Array *to, const Array *from, const char *file, int line) {
-  if (to->type == TYPE_DERIVED) {
-    print("assigning a whole array of a derived type needs flang's device runtime\n", NULL, 0);
+  if (!is_plain(to)) {
+    print("the device cannot assign a type with allocatable components or defined assignment\n", NULL, 0);
     __builtin_trap();
   }
   if (to->attribute == ALLOCATABLE) reshape(to, from);

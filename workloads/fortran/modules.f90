@@ -30,6 +30,7 @@ program modules
   implicit none
   integer, parameter :: n = 300
   type(particle), allocatable :: swarm(:)
+  type(particle) :: first(3), copies(3)
   integer :: i
 
   allocate (swarm(n))
@@ -43,6 +44,12 @@ program modules
   call check(all(nint(swarm%place) == 1), "the host's copy is untouched")
   !$omp target exit data map(from: swarm)
   call check(all(nint(swarm%place) == [(1 + 6*i, i=1, n)]), 'places')
+
+  first = swarm(:3)
+  !$omp target map(to: first) map(from: copies)
+  copies = first
+  !$omp end target
+  call check(all(nint(copies%place) == [7, 13, 19]), 'assignment of a derived type')
   call finish()
 contains
   include 'check.inc'
