@@ -90,6 +90,8 @@ pub fn build(gcc: &Compiler, line: &CommandLine) -> Result<ExitStatus> {
     if line.links() {
         // `-x none` undoes any `-x` of the user's.
         command.args(["-x", "none"]).arg(device_library(gcc)?).args(HOST_LIBRARIES);
+        // What registers the device code joins the link after unused libraries have been dropped.
+        command.args(["-Wl,--push-state,--no-as-needed", "-lgomp", "-Wl,--pop-state"]);
     }
     run(&mut command)
 }
