@@ -232,6 +232,8 @@ pub enum AtomicOp {
     AddFloat,
     /// The same, with denormals flushed in every mode.
     AddFloatFlushing,
+    /// [`AddFloat`](Self::AddFloat) in the LDS, and [`AddFloatFlushing`](Self::AddFloatFlushing) elsewhere.
+    AddFloatFlushingOutsideLds,
     /// The floating-point minimum.
     MinFloat,
     /// The floating-point maximum.

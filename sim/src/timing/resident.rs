@@ -102,7 +102,7 @@ impl Resident {
         let issuing = slots * u64::from(plan.gpu.compute_unit.issue_interval) + asleep;
         self.charge(cycles, Stall::Issue, turn.time + issuing);
 
-        let is_taken = unit == Unit::Branch && plan.code.steps[next].instruction != step.instruction + 1;
+        let is_taken = unit == Unit::Branch && plan.code.steps.get(next).is_some_and(|next| next.instruction != step.instruction + 1);
         let busy = match (is_taken, usage) {
             (true, _) => plan.gpu.cycles.taken_branch.into(),
             // With no scoreboard, a wave waits for each of its instructions.

@@ -2,7 +2,7 @@
 
 use super::{INVALID, Lowering, Result, require, unsupported};
 use crate::flow::Value;
-use crate::program::{Atomic, AtomicOp, Class, Effect, FloatType, Operand, Operation, Space};
+use crate::program::{Atomic, AtomicOp, Class, Effect, FloatType, Operand, Operation};
 use crate::ptx::types::Type;
 
 const SCOPES: &[&str] = &["cta", "cluster", "gpu", "sys", "gl"];
@@ -81,7 +81,7 @@ impl Lowering<'_> {
         self.modifiers.choice(&table).ok_or(INVALID)
     }
 
-    fn update(&mut self, of: Type, space: Space) -> Result<AtomicOp> {
+    fn update(&mut self, of: Type) -> Result<AtomicOp> {
         let Some(format) = of.float() else {
             return if of.bits > 64 { unsupported("128-bit atomic") } else { self.integer_update(of) };
         };
@@ -89,7 +89,7 @@ impl Lowering<'_> {
         match (self.modifiers.any(&["add", "min", "max"]).ok_or(INVALID)?, format) {
             ("add", FloatType::F16) => Ok(AtomicOp::AddHalves),
             ("add", FloatType::Bf16) => Ok(AtomicOp::AddBfloats),
-            ("add", FloatType::F32) if space != Space::Shared => Ok(AtomicOp::AddFloatFlushing),
+            ("add", FloatType::F32) => Ok(AtomicOp::AddFloatFlushingOutsideLds),
             ("add", _) => Ok(AtomicOp::AddFloat),
             _ => unsupported("atomic half-precision minimum and maximum"),
         }
@@ -109,7 +109,7 @@ impl Lowering<'_> {
             _ => return Err(INVALID),
         };
         let place = self.place(space, address)?;
-        let op = self.update(of, place.space)?;
+        let op = self.update(of)?;
         require(of.bytes() > 1 && place.class != Class::ScalarMemory)?;
         let (values, expected) = match (op, given) {
             (AtomicOp::CompareSwap, [expected, value]) => {

@@ -62,7 +62,7 @@ impl Lowering<'_> {
         if let Some(rounding) = self.modifiers.rounding() {
             self.out.mode = self.out.mode.rounding(rounding);
         }
-        let (op, (to, sources)) = match opcode {
+        let (op, (to, mut sources)) = match opcode {
             "add" => (FloatOp::Add, self.factors(true, of, of)?),
             "sub" => (FloatOp::Sub, self.factors(true, of, of)?),
             "mul" => (FloatOp::Mul, self.factors(true, of, of)?),
@@ -82,15 +82,19 @@ impl Lowering<'_> {
             None if is_iterated => self.out.cost = ITERATION[usize::from(format == FloatType::F64)],
             None => {}
         }
+        let is_rough = accuracy.is_some() && format == FloatType::F64;
+        if is_rough {
+            sources[1] = self.upper_word(sources[1]);
+        }
         let limit = self.modifiers.any(&["sat", "relu"]);
         let mut result = self.each_half(sources, of, |this, sources| {
             let exact = this.out.float(op, format, &sources);
             this.limit(exact, format, limit)
         });
-        match (opcode, accuracy, format) {
-            ("div", Some("approx"), FloatType::F32) => result = self.through_reciprocal(sources, result),
-            (_, Some(_), FloatType::F64) => result = self.upper_word(result),
-            _ => {}
+        if is_rough {
+            result = self.upper_word(result);
+        } else if (opcode, accuracy, format) == ("div", Some("approx"), FloatType::F32) {
+            result = self.through_reciprocal(sources, result);
         }
         self.assign(to, result, of)
     }
@@ -105,7 +109,7 @@ impl Lowering<'_> {
         self.out.select(1, is_huge, product, quotient)
     }
 
-    /// The rough double-precision approximations give only the upper word.
+    /// The rough double-precision approximations take and give only the upper word.
     fn upper_word(&mut self, value: Value) -> Value {
         let is_nan = self.is_nan(value, value, FloatType::F64);
         let upper = self.out.select(1, is_nan, 0x7fff_ffff.into(), value.word(1));
@@ -148,6 +152,7 @@ impl Lowering<'_> {
         if format == FloatType::F64 && !is_rough {
             self.out.cost = ITERATION[1];
         }
+        let sources = sources.map(|source| if is_rough { self.upper_word(source) } else { source });
         let result = self.each_half(sources, of, |this, sources| this.out.float(op, format, &sources));
         let result = if is_rough { self.upper_word(result) } else { result };
         self.assign(to, result, of)

@@ -353,13 +353,10 @@ impl<'a> Lowering<'a> {
             StateSpace::Constant => is_in(space, constant_bytes),
             StateSpace::Parameter => is_in(space, 32 << 10),
             StateSpace::Shared | StateSpace::Local => is_in(space, 1 << 32),
-            // Constants and parameters lie within the global window.
-            _ => self.out.compare(
-                Relation::LESS,
-                Type::U64.number(),
-                address,
-                Value::Constant(SHARED_APERTURE),
-            ),
+            _ => {
+                let others = [is_in(StateSpace::Constant, constant_bytes), is_in(StateSpace::Shared, 1 << 32), is_in(StateSpace::Local, 1 << 32)];
+                others.into_iter().fold(Value::ONES, |is_global, other| self.out.bits(IntOp::AndNot, is_global, other))
+            }
         };
         self.assign(to, result, Type::PREDICATE)
     }

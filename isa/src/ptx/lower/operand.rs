@@ -7,6 +7,9 @@ use crate::program::{IntOp, WordOp};
 use crate::ptx::syntax::{Name, Operand};
 use crate::ptx::types::{Kind, Type};
 
+/// The names of a vector's elements, in two spellings.
+const SELECTORS: [&str; 8] = ["x", "y", "z", "w", "r", "g", "b", "a"];
+
 /// A register to write, with its bits; absent for the sink, `_`.
 pub(super) type Target = Option<(Register, u32)>;
 
@@ -131,7 +134,7 @@ impl<'a> Lowering<'a> {
         match (self.meaning(name.text)?, name.selector) {
             (Meaning::Register(register, bits), "") => Ok(Some((register, bits))),
             (Meaning::Vector(registers, bits), selector) => {
-                let index = ["x", "y", "z", "w", "r", "g", "b", "a"].iter().position(|it| *it == selector);
+                let index = SELECTORS.iter().position(|it| *it == selector);
                 Ok(Some((*index.and_then(|index| registers.get(index % 4)).ok_or(INVALID)?, bits)))
             }
             _ => Err(INVALID),
@@ -162,6 +165,10 @@ impl<'a> Lowering<'a> {
                 parts.iter().map(|part| self.source(part, of)).collect()
             }
             _ if lanes == 1 => Ok(vec![self.source(operand, of)?]),
+            Operand::Name(name) if self.look_up(name.text)?.is_none() => {
+                let selectors = SELECTORS.get(..lanes as usize).ok_or(INVALID)?.iter();
+                selectors.map(|selector| self.named(&Name { selector, ..*name }, of)).collect()
+            }
             _ => {
                 let fitting = |target: Target| target.filter(|(register, _)| register.words >= of.words());
                 let value = |target| Ok(fitting(target).ok_or(INVALID)?.0.part(0, of.words()).into());

@@ -127,12 +127,18 @@ impl<'a> Lowering<'a> {
         let (a, b, c) = (self.selected(a, left)?, self.selected(b, right)?, self.selected(c, last)?);
         let (product, mut sum) =
             (self.wide(IntOp::Mul, a, b), Value::Constant(self.modifiers.has("po").into()));
+        // Any product beyond this saturates, and no sum with one within it overflows.
+        let saturates = self.modifiers.has("sat");
+        let product = match saturates && is_signed && !left.is_signed() && !right.is_signed() {
+            true => self.out.int(IntOp::Min, IntType::U64, &[product, Value::Constant(1 << 62)]),
+            false => product,
+        };
         for (term, negates) in [(product, negates_a != negates_b), (c, negates_c)] {
             sum = self.wide(if negates { IntOp::Sub } else { IntOp::Add }, sum, term);
         }
         let scale = self.modifiers.choice(&[("shr7", 7), ("shr15", 15)]).unwrap_or(0);
         let mut value = self.out.int(IntOp::Shr, last.with_bits(64).int(), &[sum, scale.into()]);
-        if self.modifiers.has("sat") {
+        if saturates {
             value = self.saturate(value, last.with_bits(64), last);
         }
         self.assign(to, value.word(0), result)

@@ -21,6 +21,10 @@ pub(super) fn execute<const N: usize>(
 ) -> bool {
     let (words, mut olds, mut changed) = (bytes.div_ceil(4), [0; N], false);
     let mode = if lanes.space == Space::Shared { wave.mode() } else { KEEPS_DENORMALS };
+    let op = match (atomic.op, lanes.space) {
+        (AtomicOp::AddFloatFlushingOutsideLds, Space::Shared) => AtomicOp::AddFloat,
+        (op, _) => op,
+    };
     let (a, b) = data.split_at(words.into());
     let operand =
         |rows: &[Row], lane: usize| rows.iter().rev().fold(0, |it, row| it << 32 | u64::from(row.0[lane]));
@@ -28,7 +32,7 @@ pub(super) fn execute<const N: usize>(
         changed |= span.update(offset, bytes.into(), |old| {
             lanes_of(mask).fold(old, |old, lane| {
                 olds[lane] = old;
-                let new = combine(atomic.op, words == 2, mode, old, operand(a, lane), operand(b, lane));
+                let new = combine(op, words == 2, mode, old, operand(a, lane), operand(b, lane));
                 new & u64::MAX >> (64 - 8 * bytes)
             })
         });
@@ -98,7 +102,7 @@ pub(in crate::exec) fn combine(
         }
         AtomicOp::AddFloat if is_wide => (f64::from_bits(old) + f64::from_bits(a)).to_bits(),
         AtomicOp::AddFloat => sum([old, a], format, mode),
-        AtomicOp::AddFloatFlushing => sum([old, a], format, ModeOverride::FLUSH.apply(mode)),
+        AtomicOp::AddFloatFlushing | AtomicOp::AddFloatFlushingOutsideLds => sum([old, a], format, ModeOverride::FLUSH.apply(mode)),
         AtomicOp::MinFloat => extreme([old, a], format, mode, minimum, minimum),
         AtomicOp::MaxFloat => extreme([old, a], format, mode, maximum, maximum),
         AtomicOp::AddHalves => halves(&|old, a| sum([old.into(), a.into()], FloatType::F16, mode) as u16),
