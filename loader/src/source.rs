@@ -16,12 +16,20 @@ pub struct Location {
 }
 
 impl Location {
-    /// Whether this is in a header or a library of the compiler or the system, which the user did not write.
+    /// Whether this is in a header or a library of the compiler, the system or `wavesim cc`, which the user did not write.
     pub fn is_system(&self) -> bool {
         self.file.starts_with("/usr/include/")
-            || ["/lib/clang/", "/include/c++/", "/include/crt/", "/libgomp/", "/libgfortran/", "/newlib/"]
-                .iter()
-                .any(|it| self.file.contains(it))
+            || [
+                "/lib/clang/",
+                "/include/c++/",
+                "/include/crt/",
+                "/libgomp/",
+                "/libgfortran/",
+                "/newlib/",
+                "/wavesim/.tmp",
+            ]
+            .iter()
+            .any(|it| self.file.contains(it))
     }
 }
 

@@ -12,6 +12,8 @@ use crate::program::{
 /// A branch round at most this many instructions is taken to be predication, which never redirects the wave.
 const PREDICATED: usize = 4;
 
+const BRANCH: Cost = Cost::one(Class::Branch);
+
 const FIRST_SLOT: u16 = RETURN_ROW + 1;
 
 /// A program under construction. An instruction's address is its index.
@@ -28,6 +30,14 @@ pub(crate) struct Emitted {
     pub address: u64,
     /// How many rows its registers take.
     pub registers: u32,
+}
+
+/// An instruction under construction, with the rows of its [`Usage`].
+#[derive(Default)]
+struct Draft {
+    operations: Vec<Operation>,
+    reads: Vec<u16>,
+    writes: Vec<u16>,
 }
 
 /// Where a function's values are.
@@ -89,36 +99,38 @@ impl Output {
 
     fn blocks(&mut self, blocks: Vec<Block>, frame: &Frame) {
         let (first, mut starts) = (self.program.instructions.len(), Vec::new());
-        for (index, block) in blocks.into_iter().enumerate() {
+        let (mut blocks, mut draft) = (blocks.into_iter().peekable(), Draft::default());
+        while let Some(block) = blocks.next() {
             starts.push(self.program.instructions.len());
-            let (tested, Block { nodes, exit, origin }) = (block.word_tested(), block);
+            let (next, tested, Block { nodes, exit, origin }) = (starts.len(), block.word_tested(), block);
             let lengths: Vec<_> = nodes.chunk_by(Node::goes_with).map(<[Node]>::len).collect();
             let mut nodes = nodes.into_iter();
-            lengths.into_iter().for_each(|length| self.nodes(nodes.by_ref().take(length).collect(), frame));
+            for length in lengths {
+                self.nodes(std::mem::take(&mut draft), nodes.by_ref().take(length).collect(), frame);
+            }
 
             // Targets are the numbers of blocks until all have been placed.
-            let mut transfer = |operation, reads| {
-                self.instruction(
-                    origin,
-                    Cost::one(Class::Branch),
-                    vec![operation],
-                    [reads, Vec::new()],
-                    frame,
-                );
-            };
             let rest = match exit {
                 Exit::End => continue,
                 Exit::Jump(target) => target,
                 Exit::Branch(predicate, [yes, no]) => {
-                    let when = yes != index + 1;
-                    let (target, predicate) = (if when { yes } else { no } as u64, frame.operand(predicate));
-                    let reads = Vec::from_iter(tested.map(|word| frame.row(word)));
-                    transfer(Operation::Split { predicate, when, target }, reads);
-                    if when { no } else { yes }
+                    let (when, predicate) = (yes != next, frame.operand(predicate));
+                    let (target, rest) = if when { (yes, no) } else { (no, yes) };
+                    draft.operations.push(Operation::Split { predicate, when, target: target as u64 });
+                    draft.reads.extend(tested.map(|word| frame.row(word)));
+                    // A guard issues as a part of the instruction that it guards.
+                    let guarded = blocks.peek().and_then(|block| block.nodes.first());
+                    if rest != next || guarded.is_none_or(|node| node.origin != origin) {
+                        self.instruction(std::mem::take(&mut draft), origin, BRANCH, frame);
+                    }
+                    rest
                 }
             };
-            if rest != index + 1 {
-                transfer(Operation::Branch { condition: Condition::Always, target: rest as u64 }, Vec::new());
+            if rest != next {
+                draft
+                    .operations
+                    .push(Operation::Branch { condition: Condition::Always, target: rest as u64 });
+                self.instruction(std::mem::take(&mut draft), origin, BRANCH, frame);
             }
         }
         let Program { instructions, operations, .. } = &mut self.program;
@@ -127,15 +139,16 @@ impl Output {
                 &mut operations[instruction.operations.start]
             {
                 *target = starts[*target as usize] as u64;
-                if (index..=index + PREDICATED).contains(&(*target as usize).wrapping_sub(1)) {
+                let is_short = (index + 1..=index + 1 + PREDICATED).contains(&(*target as usize));
+                if is_short && instruction.operations.len() == 1 {
                     instruction.class = Class::Internal;
                 }
             }
         }
     }
 
-    /// Adds the nodes of one instruction.
-    fn nodes(&mut self, nodes: Vec<Node>, frame: &Frame) {
+    /// Completes an instruction with its nodes.
+    fn nodes(&mut self, mut draft: Draft, nodes: Vec<Node>, frame: &Frame) {
         let rank = |node: &&Node| match node.kind {
             Kind::Copy | Kind::Put(_) | Kind::Get(_) => 0,
             Kind::Pure(_) => 1,
@@ -143,11 +156,11 @@ impl Output {
         };
         let Some(&Node { origin, cost, .. }) = nodes.iter().max_by_key(rank) else { return };
         let is_slow = nodes.iter().any(|node| rank(&node) == 2);
-        let (mut operations, mut reads, mut writes) = (Vec::new(), Vec::new(), Vec::new());
+        let Draft { operations, reads, writes } = &mut draft;
         for node in nodes {
             reads.extend(node.words_read().map(|word| frame.row(word)).filter(|row| !writes.contains(row)));
             // Nothing waits for memory on account of a row that only held an address.
-            let results = if is_slow && rank(&&node) < 2 { &mut reads } else { &mut writes };
+            let results = if is_slow && rank(&&node) < 2 { &mut *reads } else { &mut *writes };
             results.extend(node.words_written().map(|word| frame.row(word)));
             let sources = node.reads.map(|value| frame.operand(value));
             let to = node.writes.map(|register| Some(frame.row(register?.first as usize)));
@@ -165,17 +178,11 @@ impl Output {
                 Kind::Pure(make) | Kind::Load(make) | Kind::Ordered(make) => make(sources, to),
             });
         }
-        self.instruction(origin, cost, operations, [reads, writes], frame);
+        self.instruction(draft, origin, cost, frame);
     }
 
-    fn instruction(
-        &mut self,
-        origin: u32,
-        Cost { class, issues, depth }: Cost,
-        operations: Vec<Operation>,
-        [reads, writes]: [Vec<u16>; 2],
-        frame: &Frame,
-    ) {
+    fn instruction(&mut self, draft: Draft, origin: u32, cost: Cost, frame: &Frame) {
+        let (Draft { operations, reads, writes }, Cost { class, issues, depth }) = (draft, cost);
         let first = self.program.operations.len();
         self.program.operations.extend(operations);
         self.program.instructions.push(Instruction {

@@ -34,7 +34,8 @@ pub enum Operation {
         /// Whether control is meant to come back to the next instruction.
         is_call: bool,
     },
-    /// Sends some lanes to a fixed address, while the others go on.
+    /// Sends some lanes to a fixed address, while the others go on. If all go, the rest of the instruction is
+    /// not done.
     Split {
         /// A word for each lane.
         predicate: Operand,

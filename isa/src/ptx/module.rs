@@ -72,6 +72,8 @@ pub struct Line {
     pub function: Arc<str>,
     /// The source file and line that a `.loc` gives it.
     pub source: Option<(Arc<str>, u32)>,
+    /// The labels just before it.
+    pub labels: Vec<Box<str>>,
     pub(super) text: Box<str>,
 }
 

@@ -61,7 +61,8 @@ impl CodeObject {
         let header = Header::parse(bytes)?;
         let file = File::parse(bytes)?;
         let (segments, size) = segments(&file)?;
-        let text = file.sections().filter(|section| section.kind() == SectionKind::Text);
+        let text =
+            file.sections().filter(|section| section.kind() == SectionKind::Text && section.size() > 0);
         let mut text: Vec<_> = text.map(|it| it.address()..it.address().saturating_add(it.size())).collect();
         text.sort_by_key(|range| range.start);
 

@@ -124,9 +124,9 @@ impl Code {
         }
     }
 
-    /// The registers of a thread: those that NVIDIA's compiler gave the kernel, or else an estimate.
-    pub fn registers(&self, kernel: &ptx::Kernel) -> u32 {
-        self.registers.get(&kernel.name).copied().unwrap_or(kernel.registers)
+    /// The registers that NVIDIA's compiler gave each thread of a kernel, if the image says.
+    pub fn given_registers(&self, kernel: &ptx::Kernel) -> Option<u32> {
+        self.registers.get(&kernel.name).copied()
     }
 
     /// The source of one of a module's lines, if it has one of its own.
@@ -145,11 +145,18 @@ impl Code {
 
     /// Where a kernel is in the source.
     pub fn kernel_location(&self, module: &Module, kernel: &ptx::Kernel) -> Option<Location> {
-        // GCC's kernels only set up a stack, and leave the region to a function of their own.
-        let inner = format!("{}$impl", kernel.name);
-        let first = module.lines.iter().position(|line| *line.function == inner).unwrap_or(kernel.line);
-        let lines =
-            module.lines[first..].iter().take_while(|line| line.function == module.lines[first].function);
+        let lines_from = |first: usize| {
+            let function = &module.lines[first].function;
+            module.lines[first..].iter().take_while(move |line| line.function == *function)
+        };
+        // GCC's kernels only set up a stack. They leave the region to functions with names like their own.
+        let stem = kernel.name.split_inclusive("$_omp_fn$").next().filter(|stem| *stem != kernel.name);
+        let inner = |&first: &usize| {
+            let mut texts = lines_from(first).skip(1).map(ptx::Line::text);
+            let name = texts.find_map(|text| Some(text[text.find(stem?)?..].to_owned()))?;
+            module.lines.iter().position(|line| *line.function == name)
+        };
+        let lines = std::iter::successors(Some(kernel.line), inner).take(4).flat_map(lines_from);
         let location = lines.filter_map(|line| self.source(line)).find(|location| !location.is_system())?;
         Some(Location {
             line: Region::of_kernel(&kernel.name).map_or(location.line, |region| region.line),

@@ -166,19 +166,20 @@ fn rows_needed(program: &Program) -> Vec<u16> {
     // For each instruction, the furthest later one that it is tied to.
     let mut reach: Vec<usize> = (0..count).collect();
     for (index, instruction) in program.instructions.iter().enumerate() {
-        let last = &program.operations[instruction.operations.end - 1];
-        let (goes_on, target) = match *last {
+        let operations = &program.operations[instruction.operations.clone()];
+        let target = operations.iter().find_map(|operation| match *operation {
+            Operation::Branch { target, .. } | Operation::Split { target, .. } => program.find(target),
+            _ => None,
+        });
+        let stops = matches!(
+            operations[operations.len() - 1],
             Operation::Exit
-            | Operation::Return
-            | Operation::Jump { is_call: false, .. }
-            | Operation::Fail(_) => (false, None),
-            Operation::Branch { condition: Condition::Always, target } => (false, program.find(target)),
-            Operation::Branch { target, .. } | Operation::Split { target, .. } => {
-                (true, program.find(target))
-            }
-            _ => (true, None),
-        };
-        let next = goes_on.then_some(index + 1);
+                | Operation::Return
+                | Operation::Fail(_)
+                | Operation::Jump { is_call: false, .. }
+                | Operation::Branch { condition: Condition::Always, .. }
+        );
+        let next = (!stops).then_some(index + 1);
         for other in next.into_iter().chain(target) {
             let (first, second) = (index.min(other), index.max(other));
             reach[first] = reach[first].max(second);

@@ -4,7 +4,7 @@ use wavesim_isa::program::{Collective, Exchange, FloatMode, LANES, Operand};
 
 use super::access::combine;
 use super::paths::{Path, State};
-use super::{Action, Code, Row, Wave, lanes_of};
+use super::{Action, Code, PART, Row, Wave, lanes_of};
 
 /// What lanes bring to a meeting.
 struct Table {
@@ -67,13 +67,30 @@ impl Table {
     }
 }
 
-/// Carries it out if all the members are running, and otherwise has the running lanes wait.
-pub(super) fn meet(wave: &mut Wave, collective: &Collective) {
-    if !wave.paths.is_diverged() && collective.to.or(collective.present).is_none() {
-        return;
+vectorised! {
+    /// Carries it out if all the members are running, and otherwise has the running lanes wait.
+    pub(super) fn meet(wave: &mut Wave, collective: &Collective) {
+        let (mask, Collective { exchange, members, value, to, present }) = (wave.mask(), *collective);
+        let alive = mask | wave.paths.lanes();
+        // Nearly always every lane names the same members, and they are the ones that are running.
+        let is_plain = usize::from(wave.lanes) == PART
+            && wave.row::<PART>(members).mask_where(|members| u64::from(members) & alive == mask) & mask == mask;
+        let results = match exchange {
+            Exchange::Ballot if is_plain => Row([(wave.lanes_where(value) & mask) as u32; PART]),
+            Exchange::Shuffle(source) if is_plain => {
+                let values = wave.row::<PART>(value);
+                Row(wave.row(source).0.map(|lane| values.0[lane as usize % PART]))
+            }
+            _ => return meet_lane_by_lane(wave, collective, alive),
+        };
+        to.into_iter().for_each(|to| wave.write(Operand::Row(to), &results, mask));
+        present.into_iter().for_each(|present| wave.write(Operand::Row(present), &Row([mask as u32; PART]), mask));
     }
+}
+
+fn meet_lane_by_lane(wave: &mut Wave, collective: &Collective, alive: u64) {
     let (mut table, mask) = (Table::EMPTY, wave.mask());
-    if table.add(wave, collective, mask, mask | wave.paths.lanes()) == mask {
+    if table.add(wave, collective, mask, alive) == mask {
         table.serve(wave, collective, mask);
     } else {
         wave.paths.block(State::Meeting);

@@ -170,6 +170,7 @@ vectorised! {
         let (mut stop, mut limit) = (Stop::Budget, budget);
         let result = loop {
             let (step, mut next) = (&code.steps[pc], pc + 1);
+            let mut ends = step.ends;
             let mut pause = |reason| (stop, limit) = (reason, counts.instructions + 1);
             match &step.action {
                 Action::Compute(handler) => handler(wave),
@@ -195,7 +196,7 @@ vectorised! {
                     if going != 0 {
                         let Some(target) = target.map(|target| target as usize) else { break Err(Fault::Jump(None)) };
                         if going == wave.mask() {
-                            next = target;
+                            (next, ends) = (target, true);
                         } else {
                             paths::split(wave, going, target);
                         }
@@ -251,10 +252,10 @@ vectorised! {
                 Action::Fail(failure) => break Err(Fault::Instruction(**failure)),
             }
             pc = next;
-            counts.instructions += u64::from(step.ends);
+            counts.instructions += u64::from(ends);
             counts.vector_instructions += u64::from(step.counts_lanes);
             counts.lanes += u64::from(step.counts_lanes) * u64::from(wave.mask().count_ones());
-            if pc >= wave.paths.horizon && step.ends && stop != Stop::Service {
+            if pc >= wave.paths.horizon && ends && stop != Stop::Service {
                 wave.pc = pc;
                 let switched = paths::switch(code, wave);
                 pc = wave.pc;

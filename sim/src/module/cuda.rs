@@ -33,9 +33,10 @@ pub(super) fn load(device: &Device, bytes: &[u8]) -> Outcome<Image> {
         room.write(address, &initial)?;
         variables.push(Symbol { name, address, size });
     }
+    let registers = |kernel| source.given_registers(kernel).unwrap_or(kernel.registers);
     let kernels = module.kernels.iter().map(|kernel| Properties {
-        vector_registers: source.registers(kernel).next_multiple_of(REGISTER_GRANULE),
-        used_registers: Some(source.registers(kernel)),
+        vector_registers: registers(kernel).next_multiple_of(REGISTER_GRANULE),
+        used_registers: Some(registers(kernel)),
         lds_bytes: kernel.lds_bytes,
         stack_bytes: kernel.stack_bytes,
         has_dynamic_stack: kernel.has_dynamic_stack,

@@ -28,15 +28,22 @@ const QUEUE_CYCLES: u64 = 32;
 #[derive(Clone, Copy)]
 pub(super) struct Ticket {
     time: u64,
-    port: usize,
+    port: u8,
     requests: u64,
     pub reason: Stall,
+}
+
+/// The answer to a port's request, by the low bits of its number.
+#[derive(Clone, Copy)]
+pub(super) struct Awaited {
+    port: u8,
+    requests: u32,
 }
 
 impl Ticket {
     /// That of arithmetic which is done at `time`.
     pub fn arithmetic(time: u64) -> Self {
-        Self { time, port: VECTOR, requests: 0, reason: Stall::Dependency }
+        Self { time, port: VECTOR as u8, requests: 0, reason: Stall::Dependency }
     }
 
     /// One ticket for both parts of a generic access, of which only the first can be a request.
@@ -89,10 +96,17 @@ impl Pipes {
         }
     }
 
-    /// When an instruction is done, if that is known yet.
+    /// When an instruction is done, or the answer that will tell.
     #[inline]
-    pub fn done(&self, ticket: Ticket) -> Option<u64> {
-        Some(ticket.time.max(self.ports[ticket.port].done(ticket.requests)?))
+    pub fn done(&self, Ticket { time, port, requests, .. }: Ticket) -> Result<u64, Awaited> {
+        let answered = self.ports[usize::from(port)].done(requests);
+        answered.map(|answered| time.max(answered)).ok_or(Awaited { port, requests: requests as u32 })
+    }
+
+    #[inline]
+    pub fn has_answered(&self, Awaited { port, requests }: Awaited) -> bool {
+        // Far fewer requests than this can hold are ever under way.
+        (self.ports[usize::from(port)].answered() as u32).wrapping_sub(requests) as i32 >= 0
     }
 }
 
@@ -132,7 +146,7 @@ impl<'a> Issue<'a> {
             // A shuffle crosses LDS's crossbar like a read with no conflict.
             self.use_lds(self.lanes.div_ceil(self.gpu.lds.banks).into(), 1);
         }
-        let idle = Some(Ticket { time: self.time, port: VECTOR, requests: 0, reason: Stall::Memory });
+        let idle = Some(Ticket { time: self.time, port: VECTOR as u8, requests: 0, reason: Stall::Memory });
         match self.class {
             Class::VectorMemory => [self.cached.or(idle), None],
             Class::ScalarMemory => [None, self.cached.or(idle)],
@@ -150,7 +164,7 @@ impl<'a> Issue<'a> {
         let start = start.max(self.pipes.banks.serve(self.time, Busy::cycles(cycles)));
         self.local = Some(Ticket {
             time: start + u64::from(lds.latency) + cycles - 1,
-            port: VECTOR,
+            port: VECTOR as u8,
             requests: 0,
             reason: Stall::Lds,
         });
@@ -186,7 +200,7 @@ impl<'a> Issue<'a> {
         }
         self.cached = Some(Ticket {
             time: start + cycles - least + port.latency,
-            port: index,
+            port: index as u8,
             requests,
             reason: Stall::Memory,
         });

@@ -115,6 +115,12 @@ impl Port {
         self.waiting.len() >= BACKLOG
     }
 
+    /// How many requests have been answered.
+    #[inline]
+    pub fn answered(&self) -> u64 {
+        self.forgotten + self.answers.len() as u64
+    }
+
     /// When the first `count` requests are all done, if that is known yet. Long past counts as zero.
     #[inline]
     pub fn done(&self, count: u64) -> Option<u64> {

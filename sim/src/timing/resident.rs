@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use wavesim_report::Stall;
 
 use super::Worker;
-use super::pipes::{Pipes, Ticket};
+use super::pipes::{Awaited, Pipes, Ticket};
 use super::scoreboard::Scoreboard;
 use super::simd::{NEVER, Slot, Turn, Unit};
 use crate::exec::{Action, Step, Stop, Wave};
@@ -34,8 +34,8 @@ pub(super) struct Resident {
     /// Its vector and its local memory instructions under way, oldest first.
     counters: [VecDeque<Ticket>; 2],
     scoreboard: Scoreboard,
-    /// While it waits for answers that are not timed yet: how long it waits in any case, and why.
-    blocked: Option<(u64, Stall)>,
+    /// While it waits for its counters: when the last instruction to leave them is done, and what that was.
+    drained: (u64, Stall),
 }
 
 impl Resident {
@@ -47,12 +47,8 @@ impl Resident {
             charged: start,
             counters: Default::default(),
             scoreboard: Scoreboard::default(),
-            blocked: None,
+            drained: (0, Stall::Memory),
         }
-    }
-
-    pub fn is_blocked(&self) -> bool {
-        self.blocked.is_some()
     }
 
     /// Enters an instruction that issued at `time`, in a register window, as under way.
@@ -102,7 +98,8 @@ impl Resident {
         let issuing = slots * u64::from(plan.gpu.compute_unit.issue_interval) + asleep;
         self.charge(cycles, Stall::Issue, turn.time + issuing);
 
-        let is_taken = unit == Unit::Branch && plan.code.steps.get(next).is_some_and(|next| next.instruction != step.instruction + 1);
+        let is_taken = unit == Unit::Branch
+            && plan.code.steps.get(next).is_some_and(|next| next.instruction != step.instruction + 1);
         let busy = match (is_taken, usage) {
             (true, _) => plan.gpu.cycles.taken_branch.into(),
             // With no scoreboard, a wave waits for each of its instructions.
@@ -132,22 +129,20 @@ impl Resident {
         let waits = plan.code.usage(step).map(|usage| self.scoreboard.ready(usage, wave.rows.window, pipes));
         let counted = limits.map(|limits| self.drain(limits, pipes, plan.gpu.compute_unit.issue_interval));
         for wait in [waits, counted].into_iter().flatten() {
-            let Some((until, reason)) = wait else {
-                self.blocked.get_or_insert((0, Stall::Memory));
-                return Slot { ready: NEVER, class: step.class };
-            };
-            if until > self.charged {
-                self.charge(worker.profile.of(step.instruction), reason, until);
+            match wait {
+                Ok((until, _)) if until <= self.charged => {}
+                Ok((until, reason)) => self.charge(worker.profile.of(step.instruction), reason, until),
+                Err(awaited) => return Slot { ready: NEVER, class: step.class, awaited: Some(awaited) },
             }
         }
-        self.blocked = None;
-        Slot { ready: self.charged, class: step.class }
+        self.drained = (0, Stall::Memory);
+        Slot { ready: self.charged, class: step.class, awaited: None }
     }
 
     /// When the counters are down to their limits, and for what they wait longest, if that is known yet.
     #[inline]
-    fn drain(&mut self, limits: [usize; 2], pipes: &Pipes, interval: u32) -> Option<(u64, Stall)> {
-        let (until, reason) = self.blocked.get_or_insert((0, Stall::Memory));
+    fn drain(&mut self, limits: [usize; 2], pipes: &Pipes, interval: u32) -> Result<(u64, Stall), Awaited> {
+        let (until, reason) = &mut self.drained;
         for (counter, limit) in self.counters.iter_mut().zip(limits) {
             while counter.len() > limit {
                 let done = pipes.done(counter[0])?;
@@ -158,6 +153,6 @@ impl Resident {
             }
         }
         // Latencies run up to the instruction that uses the value, so the wait takes the turn before.
-        Some((until.saturating_sub(interval.into()), *reason))
+        Ok((until.saturating_sub(interval.into()), *reason))
     }
 }

@@ -3,7 +3,7 @@
 use wavesim_isa::program::Usage;
 use wavesim_report::Stall;
 
-use super::pipes::{Pipes, Ticket};
+use super::pipes::{Awaited, Pipes, Ticket};
 
 #[derive(Default)]
 pub(super) struct Scoreboard {
@@ -26,7 +26,7 @@ impl Scoreboard {
     /// When an instruction has all its operands, and what it waits for longest, if that is known yet. Nor may
     /// it write a row that memory is still to write.
     #[inline]
-    pub fn ready(&self, usage: &Usage, window: usize, pipes: &Pipes) -> Option<(u64, Stall)> {
+    pub fn ready(&self, usage: &Usage, window: usize, pipes: &Pipes) -> Result<(u64, Stall), Awaited> {
         let ticket = |&row: &u16| self.rows.get(window + usize::from(row));
         let overwritten =
             usage.writes.iter().filter_map(ticket).filter(|ticket| ticket.reason != Stall::Dependency);

@@ -3,6 +3,7 @@
 use wavesim_isa::program::Class;
 use wavesim_report::Stall;
 
+use super::pipes::Awaited;
 use super::resident::Resident;
 use crate::Gpu;
 use crate::gpu::Cycles;
@@ -98,6 +99,8 @@ pub(super) struct Slot {
     pub ready: u64,
     /// The class of its next instruction.
     pub class: Class,
+    /// The answer that it waits for, if that is why it is never ready.
+    pub awaited: Option<Awaited>,
 }
 
 /// A SIMD's chance to issue.

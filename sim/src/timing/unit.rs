@@ -7,7 +7,7 @@ use wavesim_report::{Finding, Stall};
 use super::Worker;
 use super::pipes::{Issue, Pipes};
 use super::resident::{Resident, Seat};
-use super::simd::{NEVER, Simd, Turn, Unit};
+use super::simd::{NEVER, Simd, Slot, Turn, Unit};
 use crate::exec::{self, Status, Stop, Team};
 use crate::{Gpu, Outcome, check};
 
@@ -58,7 +58,9 @@ impl ComputeUnit {
     /// Runs through a window, touching nothing outside the compute unit except to read memory.
     pub fn advance(&mut self, worker: &mut Worker, start: u64, end: u64) {
         if std::mem::replace(&mut self.answered, NEVER) != NEVER {
-            self.reschedule(worker, start, Resident::is_blocked);
+            self.reschedule(worker, start, |pipes, slot, _| {
+                slot.awaited.is_some_and(|it| pipes.has_answered(it))
+            });
         }
         self.pipes.ports.iter_mut().for_each(|port| port.forget(start));
         while let Some(&(time, team)) = self.arriving.front().filter(|&&(time, _)| time < end) {
@@ -100,13 +102,20 @@ impl ComputeUnit {
     }
 
     /// Schedules afresh the waiting waves that `is_freed` picks, for `time` at the earliest.
-    fn reschedule(&mut self, worker: &mut Worker, time: u64, is_freed: impl Fn(&Resident) -> bool) {
+    fn reschedule(
+        &mut self,
+        worker: &mut Worker,
+        time: u64,
+        is_freed: impl Fn(&Pipes, &Slot, &Resident) -> bool,
+    ) {
         for simd in &mut self.simds {
             let mut first = NEVER;
             for (slot, resident) in simd.slots.iter_mut().zip(&mut simd.residents) {
-                let Seat { place, number } = resident.seat;
-                if let (true, Some(team)) = (slot.ready == NEVER && is_freed(resident), &self.teams[place]) {
-                    *slot = resident.schedule(&team.waves[number], &self.pipes, worker);
+                if slot.ready == NEVER
+                    && is_freed(&self.pipes, slot, resident)
+                    && let Some(team) = &self.teams[resident.seat.place]
+                {
+                    *slot = resident.schedule(&team.waves[resident.seat.number], &self.pipes, worker);
                     slot.ready = slot.ready.max(time);
                     first = first.min(slot.ready);
                 }
@@ -200,7 +209,7 @@ impl ComputeUnit {
             let barrier = &worker.plan.code.steps[team.waves[resident.seat.number].pc - 1];
             resident.charge(worker.profile.of(barrier.instruction), Stall::Barrier, time);
         }
-        self.reschedule(worker, time, is_freed);
+        self.reschedule(worker, time, |_, _, resident| is_freed(resident));
         Ok(())
     }
 

@@ -354,8 +354,14 @@ impl<'a> Lowering<'a> {
             StateSpace::Parameter => is_in(space, 32 << 10),
             StateSpace::Shared | StateSpace::Local => is_in(space, 1 << 32),
             _ => {
-                let others = [is_in(StateSpace::Constant, constant_bytes), is_in(StateSpace::Shared, 1 << 32), is_in(StateSpace::Local, 1 << 32)];
-                others.into_iter().fold(Value::ONES, |is_global, other| self.out.bits(IntOp::AndNot, is_global, other))
+                let others = [
+                    is_in(StateSpace::Constant, constant_bytes),
+                    is_in(StateSpace::Shared, 1 << 32),
+                    is_in(StateSpace::Local, 1 << 32),
+                ];
+                others
+                    .into_iter()
+                    .fold(Value::ONES, |is_global, other| self.out.bits(IntOp::AndNot, is_global, other))
             }
         };
         self.assign(to, result, Type::PREDICATE)

@@ -95,17 +95,17 @@ pub(super) fn function(
 ) -> std::result::Result<Lowered, Error> {
     let (unit, function, head) = (linked.functions[index].0, linked.function(index), lines.len());
     let (name, mut file) = (Arc::<str>::from(function.name), Arc::<str>::from(""));
-    let mut line = |number, source: Option<(u64, u32)>, text: &str| {
+    let mut line = |number, source: Option<(u64, u32)>, text: &str, labels| {
         let source = source.and_then(|(number, line)| {
             let path = linked.units[unit].files.get(&number)?;
             file = if *file == **path { Arc::clone(&file) } else { path[..].into() };
             Some((Arc::clone(&file), line))
         });
-        lines.push(Line { unit, number, function: Arc::clone(&name), source, text: text.into() });
+        lines.push(Line { unit, number, function: Arc::clone(&name), source, labels, text: text.into() });
         lines.len() as u32 - 1
     };
     let first_source = function.instructions().find_map(|instruction| instruction.source);
-    let mut out = Builder::new(line(function.line, first_source, function.name));
+    let mut out = Builder::new(line(function.line, first_source, function.name, Vec::new()));
     let (frame, carry, body) =
         (Frame::new(&mut out), out.register(1), function.body.as_deref().unwrap_or_default());
     let (scopes, modifiers) = (Scopes::new(body, &mut out), Modifiers::default());
@@ -121,10 +121,19 @@ pub(super) fn function(
         }
     };
     let prologue = lowering.enter().map_err(refused(function.line))?;
+    let mut labels = Vec::new();
     for statement in body {
+        if let Statement::Label(label) = *statement {
+            labels.push(label.into());
+        }
         let (number, outcome) = match statement {
             Statement::Instruction(instruction) => {
-                lowering.out.begin(line(instruction.line, instruction.source, instruction.text));
+                lowering.out.begin(line(
+                    instruction.line,
+                    instruction.source,
+                    instruction.text,
+                    std::mem::take(&mut labels),
+                ));
                 (instruction.line, lowering.guarded(instruction))
             }
             Statement::Declare(variable) => (variable.line, lowering.declare(variable)),

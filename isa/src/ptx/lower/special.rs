@@ -14,7 +14,11 @@ impl Lowering<'_> {
             (0u8..).zip(["x", "y", "z"]).find(|(_, it)| *it == name.selector).map(|it| it.0).ok_or(INVALID)
         };
         let word = match name.text {
-            "%tid" | "%ntid" | "%ctaid" | "%nctaid" | "%clusterid" | "%nclusterid" if name.selector == "w" => Value::ZERO,
+            "%tid" | "%ntid" | "%ctaid" | "%nctaid" | "%clusterid" | "%nclusterid"
+                if name.selector == "w" =>
+            {
+                Value::ZERO
+            }
             "%tid" => {
                 let axis = axis()?;
                 self.out.cost = Cost::one(Class::Convert);

@@ -102,7 +102,9 @@ pub(in crate::exec) fn combine(
         }
         AtomicOp::AddFloat if is_wide => (f64::from_bits(old) + f64::from_bits(a)).to_bits(),
         AtomicOp::AddFloat => sum([old, a], format, mode),
-        AtomicOp::AddFloatFlushing | AtomicOp::AddFloatFlushingOutsideLds => sum([old, a], format, ModeOverride::FLUSH.apply(mode)),
+        AtomicOp::AddFloatFlushing | AtomicOp::AddFloatFlushingOutsideLds => {
+            sum([old, a], format, ModeOverride::FLUSH.apply(mode))
+        }
         AtomicOp::MinFloat => extreme([old, a], format, mode, minimum, minimum),
         AtomicOp::MaxFloat => extreme([old, a], format, mode, maximum, maximum),
         AtomicOp::AddHalves => halves(&|old, a| sum([old.into(), a.into()], FloatType::F16, mode) as u16),

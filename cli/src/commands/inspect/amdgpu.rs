@@ -1,0 +1,58 @@
+//! Lists and disassembles an AMDGPU code object.
+
+use std::io::Write;
+
+use anyhow::Result;
+use wavesim_isa::cdna::{self, Target};
+use wavesim_loader::amdgpu::{CodeObject, Symbol};
+use wavesim_report::Table;
+
+use super::Arguments;
+
+/// Says whether any function's name matched.
+pub(super) fn show(out: &mut impl Write, object: &CodeObject, arguments: &Arguments) -> Result<bool> {
+    list(out, object, &arguments.kernel)?;
+    let matching = || object.functions.iter().filter(|function| function.name.contains(&arguments.kernel));
+    if let (Some(target), false) = (object.header.target(), arguments.list) {
+        matching().try_for_each(|function| disassemble(out, object, target, function))?;
+    }
+    Ok(matching().next().is_some())
+}
+
+fn list(out: &mut impl Write, object: &CodeObject, wanted: &str) -> Result<()> {
+    let header = &object.header;
+    let remark = if header.target().is_none() { ", which no simulated GPU runs" } else { "" };
+    writeln!(out, "{} code object, version {}{remark}", header.processor, header.version)?;
+    let mut table =
+        Table::new(["kernel", "source", "VGPRs", "SGPRs", "LDS bytes", "stack bytes", "most threads"]);
+    for kernel in object.kernels.iter().filter(|kernel| kernel.name.contains(wanted)) {
+        let descriptor = &kernel.descriptor;
+        table.row([
+            kernel.name.clone(),
+            kernel.location(object).map_or("-".into(), |at| format!("{}:{}", at.file, at.line)),
+            descriptor.vector_registers().to_string(),
+            descriptor.scalar_registers().to_string(),
+            descriptor.lds_bytes.to_string(),
+            format!("{}{}", descriptor.stack_bytes, if descriptor.has_dynamic_stack() { "+" } else { "" }),
+            kernel.most_threads.to_string(),
+        ]);
+    }
+    Ok(write!(out, "{table}")?)
+}
+
+fn disassemble(out: &mut impl Write, object: &CodeObject, target: Target, function: &Symbol) -> Result<()> {
+    writeln!(out, "\n{}:", function.name)?;
+    let mut shown = None;
+    for (address, instruction) in cdna::decode(target, function.address, object.code_of(function)) {
+        if let Some(location) =
+            object.source.locate(address).filter(|location| Some(location) != shown.as_ref())
+        {
+            writeln!(out, "; {}:{}", location.file, location.line)?;
+            shown = Some(location);
+        }
+        let destination =
+            instruction.branch_target(address).map_or(String::new(), |to| format!("  ; to {to:#x}"));
+        writeln!(out, "  {address:#8x}  {instruction}{destination}")?;
+    }
+    Ok(())
+}
