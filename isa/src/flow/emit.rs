@@ -183,6 +183,7 @@ impl Output {
 
     fn instruction(&mut self, draft: Draft, origin: u32, cost: Cost, frame: &Frame) {
         let (Draft { operations, reads, writes }, Cost { class, issues, depth }) = (draft, cost);
+        let set = |rows: Vec<u16>| rows.into_iter().fold(0, |set, row| set | 1 << (row % 128));
         let first = self.program.operations.len();
         self.program.operations.extend(operations);
         self.program.instructions.push(Instruction {
@@ -190,7 +191,7 @@ impl Output {
             class,
             operations: first..self.program.operations.len(),
             rows: frame.size,
-            usage: Some(Box::new(Usage { reads, writes, issues, depth })),
+            usage: Some(Usage { reads: set(reads), writes: set(writes), issues, depth }),
         });
         self.origins.push(origin);
     }

@@ -109,7 +109,7 @@ pub struct Instruction {
     /// How many rows a wave must have to run it.
     pub rows: u16,
     /// Absent if the code itself says when to wait for results.
-    pub usage: Option<Box<Usage>>,
+    pub usage: Option<Usage>,
 }
 
 /// A module's code, decoded once. Control never runs off its end: a [`Failure`] stands there.

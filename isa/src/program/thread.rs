@@ -1,6 +1,6 @@
 //! What code needs when each lane is a thread of its own: calls, barriers, and meetings within a wave.
 //!
-//! Such code keeps predicates in rows, as a word of ones or of zeros for each lane. A call moves a window
+//! Such code has waves of at most 32 lanes. It keeps predicates in rows, as a word of ones or of zeros for each lane. A call moves a window
 //! over the wave's rows, so each function counts its rows from zero and recursion needs nothing saved.
 
 use super::{AtomicOp, Operand};
@@ -88,13 +88,13 @@ pub enum Service {
     Assertion { text: Operand, file: Operand, line: Operand },
 }
 
-/// What a scoreboard needs to know of an instruction.
-#[derive(Clone, Debug)]
+/// What a scoreboard needs to know of an instruction. A set of rows has a bit for each row's number modulo 128.
+#[derive(Clone, Copy, Debug)]
 pub struct Usage {
     /// The rows whose values it waits for.
-    pub reads: Vec<u16>,
+    pub reads: u128,
     /// The rows that wait for it.
-    pub writes: Vec<u16>,
+    pub writes: u128,
     /// How many machine instructions of its class it stands for.
     pub issues: u8,
     /// The longest chain among those in which each needs the one before.

@@ -139,11 +139,14 @@ impl Linked<'_> {
     fn kernel(&self, reach: &Reach, lowered: &BTreeMap<usize, Lowered>) -> Kernel {
         /// For addresses and the like, beside those that hold values.
         const SPARE_REGISTERS: u32 = 4;
+        /// The same where calls must keep to the ABI. With this, GCC's kernels get what NVIDIA's linker gives them.
+        const ABI_REGISTERS: u32 = 32;
         let (function, own) = (self.function(reach.functions[0]), &lowered[&reach.functions[0]]);
         let all = || reach.functions.iter().map(|index| &lowered[index]);
         let deepest =
             reach.calls.as_ref().and_then(|calls| deepest_stack(reach.functions[0], calls, lowered));
-        let needed = all().map(|function| function.registers).max().unwrap_or(0) + SPARE_REGISTERS;
+        let needed = all().map(|function| function.registers).max().unwrap_or(0)
+            + if reach.calls.is_some() { SPARE_REGISTERS } else { ABI_REGISTERS };
         // The compiler spills rather than exceed what its largest team leaves to each thread.
         let allowed = function
             .most_threads

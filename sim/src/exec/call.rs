@@ -1,8 +1,8 @@
 //! Calls and returns of code whose lanes are threads. Lanes that disagree on where to go take turns.
 
-use wavesim_isa::program::{LANES, Operand, RETURN_ROW};
+use wavesim_isa::program::{Operand, RETURN_ROW};
 
-use super::{Action, Code, Fault, Row, Wave, lanes_of, paths};
+use super::{Action, Code, Fault, PART, Row, Wave, lanes_of, paths};
 
 /// The registers of callers count as stack, which is where the GPU saves them. So much is always allowed.
 const LEAST_STACK_BYTES: usize = 16 << 10;
@@ -18,7 +18,7 @@ fn keep(wave: &mut Wave, alike: u64, pc: usize) {
 
 #[inline(always)]
 fn first_lane(wave: &Wave) -> usize {
-    wave.mask().trailing_zeros() as usize % LANES
+    wave.mask().trailing_zeros() as usize % PART
 }
 
 /// Makes the call at step `pc`, and gives the step that it leads to.
@@ -45,16 +45,16 @@ pub(super) fn enter(
     }
     keep(wave, alike, pc);
     wave.rows.window = window;
-    wave.rows.reserve(rows);
-    wave.write(Operand::Row(RETURN_ROW), &Row([pc as u32; LANES]), wave.mask());
+    wave.rows.reserve(rows.into());
+    wave.write(Operand::Row(RETURN_ROW), &Row([pc as u32; PART]), wave.mask());
     Ok(step)
 }
 
 /// Makes the return at step `pc`, and gives the step that it leads to.
 #[inline(always)]
 pub(super) fn leave(code: &Code, wave: &mut Wave, pc: usize) -> usize {
-    let call = wave.rows[RETURN_ROW].0[first_lane(wave)];
-    keep(wave, wave.rows[RETURN_ROW].mask_where(|other| other == call), pc);
+    let call = wave.rows[(RETURN_ROW, first_lane(wave))];
+    keep(wave, wave.row::<PART>(Operand::Row(RETURN_ROW)).mask_where(|other| other == call), pc);
     wave.rows.window -= window_of(code, call as usize).expect("a return leads to no call");
     call as usize + 1
 }
@@ -67,7 +67,7 @@ fn window_of(code: &Code, call: usize) -> Option<usize> {
 pub(crate) fn callers(code: &Code, wave: &Wave) -> Vec<usize> {
     let (mut window, mut calls) = (wave.rows.window, Vec::from_iter(wave.calls.iter().rev().copied()));
     while window > 0 {
-        let call = wave.rows.in_window(window, RETURN_ROW).0[first_lane(wave)] as usize;
+        let call = wave.rows.in_window(window, RETURN_ROW, 0)[first_lane(wave)] as usize;
         // A wave that was put back to an earlier step may have overwritten its way back since.
         let Some(below) = window_of(code, call).and_then(|size| window.checked_sub(size)) else { break };
         window = below;

@@ -107,7 +107,7 @@ impl Code {
     /// What a scoreboard must know of a step's instruction, unless the code waits for itself.
     #[inline]
     pub fn usage(&self, step: &Step) -> Option<&Usage> {
-        self.program.instructions[step.instruction as usize].usage.as_deref()
+        self.program.instructions[step.instruction as usize].usage.as_ref()
     }
 
     /// The step that starts the instruction at `address`, and the rows that a wave needs to go there.

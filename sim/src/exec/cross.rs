@@ -12,7 +12,7 @@ pub(super) fn handler(operation: CrossLane) -> Handler {
         }),
         CrossLane::Position { to, axis } => Box::new(move |wave| {
             let positions =
-                Row(wave.rows.in_window(0, RETURN_ROW).0.map(|packed| packed >> (10 * axis) & 0x3ff));
+                Row(wave.rows.in_window(0, RETURN_ROW, 0).map(|packed| packed >> (10 * axis) & 0x3ff));
             wave.write(Operand::Row(to), &positions, wave.mask());
         }),
         CrossLane::Read { to, from, lane } => Box::new(move |wave| {
@@ -21,13 +21,14 @@ pub(super) fn handler(operation: CrossLane) -> Handler {
         }),
         CrossLane::Write { to, from, lane } => Box::new(move |wave| {
             let (value, lane) = (wave.lane_word(from, 0), wave.lane_word(lane, 0));
-            wave.rows[to].0[lane as usize % LANES] = value;
+            wave.rows[(to, lane as usize % LANES)] = value;
         }),
         CrossLane::Gather { to, from, lanes, found } => {
             Box::new(move |wave| gather(wave, to, from, &lanes, found))
         }
         CrossLane::Scatter { to, from, lanes } => Box::new(move |wave| {
-            let (values, targets, mut received) = (wave.row::<LANES>(from), &wave.rows[lanes], <Row>::ZERO);
+            let (values, targets, mut received) =
+                (wave.row::<LANES>(from), wave.row::<LANES>(Operand::Row(lanes)), <Row>::ZERO);
             for lane in lanes_of(wave.mask()) {
                 received.0[targets.0[lane] as usize % LANES] = values.0[lane];
             }
@@ -49,11 +50,11 @@ vectorised! {
     fn gather(wave: &mut Wave, to: u16, from: Operand, lanes: &LaneSource, found: Option<u8>) {
         // One more word stands for "no lane", and reads as zero like an inactive one.
         let (mask, mut offered, mut values) = (wave.mask(), <Row>::ZERO, [0; LANES + 1]);
-        offered.merge(&wave.row::<LANES>(from), mask);
+        wave.row(from).merge_into(&mut offered.0, mask);
         values[..LANES].copy_from_slice(&offered.0);
         let sources = match lanes {
             LaneSource::Fixed(sources) => sources.map(|source| source.map_or(LANES, usize::from)),
-            LaneSource::Row(row) => wave.rows[*row].0.map(|source| source as usize % LANES),
+            LaneSource::Row(row) => wave.row::<LANES>(Operand::Row(*row)).0.map(|source| source as usize % LANES),
         };
         wave.write(Operand::Row(to), &Row(sources.map(|source| values[source])), mask);
         if let Some(found) = found {

@@ -24,6 +24,7 @@ mod cross;
 mod paths;
 mod print;
 mod row;
+mod rows;
 mod service;
 mod team;
 mod wave;
@@ -223,7 +224,7 @@ vectorised! {
                 Action::Jump { target, is_call } => {
                     let address = wave.lane_pair(**target, 0);
                     let Some((step, rows)) = code.enter(address) else { break Err(Fault::Jump(Some(address))) };
-                    wave.rows.reserve(rows);
+                    wave.rows.reserve(rows.into());
                     wave.note_jump(pc, step, *is_call);
                     next = step;
                 }

@@ -28,7 +28,7 @@ pub(super) fn print(
         let (size, before) = (wave.lane_word(print.size, lane).into(), text.len());
         let read = |address| access::generic_byte(address, wave, lane, lds, &mut core.view);
         Formatter { read, start, size, used: 0, text: &mut text }.format(format)?;
-        wave.rows[print.result].0[lane] = (text.len() - before) as u32;
+        wave.rows[(print.result, lane)] = (text.len() - before) as u32;
     }
     Ok(text)
 }

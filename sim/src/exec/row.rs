@@ -1,7 +1,5 @@
 //! Rows of lanes, and the masks that select among them.
 
-use std::ops::{Index, IndexMut};
-
 use wavesim_isa::program::LANES;
 use wide::u8x16;
 
@@ -9,7 +7,7 @@ use wide::u8x16;
 /// 32 lanes does not pay for 64.
 pub(crate) const PART: usize = 32;
 
-/// A vector register, or the first lanes of one: a word for each lane.
+/// A value of one word for each lane.
 #[derive(Clone, Copy, PartialEq, Eq)]
 #[repr(align(64))]
 pub(crate) struct Row<const N: usize = LANES>(pub [u32; N]);
@@ -41,28 +39,15 @@ impl<const N: usize> Row<N> {
         row
     }
 
-    /// The lanes cut into parts of `M`, and one of those.
+    /// Copies the lanes of `mask` into `words`.
     #[inline(always)]
-    pub fn part<const M: usize>(&self, index: usize) -> &[u32; M] {
-        &self.0.as_chunks().0[index]
-    }
-
-    /// Takes the lanes of `mask` from `values`.
-    #[inline(always)]
-    pub fn merge<const M: usize>(&mut self, values: &Row<M>, mask: u64) {
-        self.merge_part(0, values, mask);
-    }
-
-    /// The same for a later part. The mask counts from its first lane.
-    #[inline(always)]
-    pub fn merge_part<const M: usize>(&mut self, index: usize, values: &Row<M>, mask: u64) {
-        let words = &mut self.0.as_chunks_mut::<M>().0[index];
-        if mask == Row::<M>::ALL {
-            *words = values.0;
+    pub fn merge_into(&self, words: &mut [u32; N], mask: u64) {
+        if mask == Self::ALL {
+            *words = self.0;
         } else {
-            let taken = Row::<M>::of_mask(mask);
+            let taken = Self::of_mask(mask);
             for (lane, word) in words.iter_mut().enumerate() {
-                *word = *word & !taken.0[lane] | values.0[lane] & taken.0[lane];
+                *word = *word & !taken.0[lane] | self.0[lane] & taken.0[lane];
             }
         }
     }
@@ -75,57 +60,6 @@ impl<const N: usize> Row<N> {
             *flag = u8::from(holds(word)).wrapping_neg();
         }
         mask_of(&flags)
-    }
-}
-
-/// A wave's vector registers, numbered from the start of the current function's window.
-#[derive(Clone, Default, PartialEq, Eq)]
-pub(crate) struct Rows {
-    all: Vec<Row>,
-    pub window: usize,
-}
-
-impl Rows {
-    /// Makes sure that the window has so many.
-    pub fn reserve(&mut self, rows: u16) {
-        if self.len() < rows.into() {
-            self.all.resize(self.window + usize::from(rows), Row::ZERO);
-        }
-    }
-
-    pub fn len(&self) -> usize {
-        self.all.len().saturating_sub(self.window)
-    }
-
-    /// A row of another window.
-    pub fn in_window(&self, window: usize, row: u16) -> &Row {
-        &self.all[window + usize::from(row)]
-    }
-
-    #[inline(always)]
-    pub fn onwards(&self, first: u16) -> &[Row] {
-        &self.all[self.window + usize::from(first)..]
-    }
-
-    #[inline(always)]
-    pub fn onwards_mut(&mut self, first: u16) -> &mut [Row] {
-        &mut self.all[self.window + usize::from(first)..]
-    }
-}
-
-impl Index<u16> for Rows {
-    type Output = Row;
-
-    #[inline(always)]
-    fn index(&self, row: u16) -> &Row {
-        &self.all[self.window + usize::from(row)]
-    }
-}
-
-impl IndexMut<u16> for Rows {
-    #[inline(always)]
-    fn index_mut(&mut self, row: u16) -> &mut Row {
-        &mut self.all[self.window + usize::from(row)]
     }
 }
 

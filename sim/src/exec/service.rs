@@ -34,7 +34,7 @@ fn serve_lane(
         Service::Allocate { size, to } => {
             let pointer = plan.heap.allocate(wave.lane_pair(size, lane)).unwrap_or(0);
             if let Some(to) = to {
-                (wave.rows[to].0[lane], wave.rows[to + 1].0[lane]) = (pointer as u32, (pointer >> 32) as u32);
+                (wave.rows[(to, lane)], wave.rows[(to + 1, lane)]) = (pointer as u32, (pointer >> 32) as u32);
             }
         }
         Service::Free { pointer } => {

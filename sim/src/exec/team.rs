@@ -3,7 +3,7 @@
 use wavesim_isa::program::{MASK, Preset};
 
 use super::barrier::Barriers;
-use super::{Status, Wave};
+use super::{Row, Status, Wave};
 use crate::launch::Plan;
 
 #[derive(Clone)]
@@ -26,7 +26,9 @@ impl Team {
             let first = number * plan.lanes;
             let lanes = plan.lanes.min(threads - first) as usize;
             wave.set_pair(MASK, u64::MAX >> (64 - lanes));
-            number_threads(&mut wave.rows[plan.entry.position_row].0[..lanes], first, shape);
+            let mut positions = <Row>::ZERO;
+            number_threads(&mut positions.0[..lanes], first, shape);
+            wave.rows.merge(plan.entry.position_row, &positions, wave.mask());
             for &(register, preset) in &plan.entry.scalars {
                 match preset {
                     Preset::Constant(word) => wave.set_word(register, word),

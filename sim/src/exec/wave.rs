@@ -4,7 +4,8 @@ use wavesim_isa::program::{FloatMode, MASK, MODE, Operand};
 
 use super::barrier::Arrival;
 use super::paths::Paths;
-use super::row::{PART, Row, Rows, lanes_of};
+use super::row::{PART, Row, lanes_of};
+use super::rows::Rows;
 use crate::launch::Plan;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,7 +38,7 @@ pub(crate) struct Wave {
     pub writes: u64,
     pub scalars: [u32; 256],
     /// The lanes' stacks, a row for each word. It grows as it is written.
-    pub stack: Vec<Row>,
+    pub stack: Rows,
     pub stack_bytes: u32,
     /// The steps that made the jumps it is to come back from, outermost first. Only findings use them.
     pub calls: Vec<usize>,
@@ -45,8 +46,8 @@ pub(crate) struct Wave {
 
 impl Wave {
     pub fn new(plan: &Plan) -> Self {
-        let mut rows = Rows::default();
-        rows.reserve(plan.rows);
+        let mut rows = Rows::new(plan.lanes);
+        rows.reserve(plan.rows.into());
         Self {
             rows,
             lanes: plan.lanes as u8,
@@ -59,7 +60,7 @@ impl Wave {
             polls: 0,
             writes: 0,
             scalars: [0; 256],
-            stack: Vec::new(),
+            stack: Rows::new(plan.lanes),
             calls: Vec::new(),
             stack_bytes: plan.stack_bytes,
         }
@@ -105,7 +106,7 @@ impl Wave {
     #[inline(always)]
     pub fn lane_word(&self, operand: Operand, lane: usize) -> u32 {
         match operand {
-            Operand::Row(row) => self.rows[row].0[lane],
+            Operand::Row(row) => self.rows[(row, lane)],
             Operand::Scalar(register) => self.word(register),
             Operand::Constant(value) => value as u32,
         }
@@ -116,7 +117,7 @@ impl Wave {
     pub fn lane_pair(&self, operand: Operand, lane: usize) -> u64 {
         match operand {
             Operand::Row(row) => {
-                let [low, high] = [row, row + 1].map(|row| u64::from(self.rows[row].0[lane]));
+                let [low, high] = [row, row + 1].map(|row| u64::from(self.rows[(row, lane)]));
                 low | high << 32
             }
             Operand::Scalar(register) => self.pair(register),
@@ -124,11 +125,11 @@ impl Wave {
         }
     }
 
-    /// One word of `operand`, for every lane.
+    /// One word of `operand`, for every lane. `N` must be how many it has.
     #[inline(always)]
     pub fn row<const N: usize>(&self, operand: Operand) -> Row<N> {
         match operand {
-            Operand::Row(row) => Row(*self.rows[row].part(0)),
+            Operand::Row(row) => Row(self.rows.onwards(row.into())[0]),
             uniform => Row([self.lane_word(uniform, 0); N]),
         }
     }
@@ -146,7 +147,7 @@ impl Wave {
     #[inline(always)]
     pub fn write<const N: usize>(&mut self, to: Operand, values: &Row<N>, mask: u64) {
         match to {
-            Operand::Row(row) => self.rows[row].merge(values, mask),
+            Operand::Row(row) => self.rows.merge(row, values, mask),
             Operand::Scalar(register) => {
                 lanes_of(mask).take(1).for_each(|lane| self.set_word(register, values.0[lane]))
             }

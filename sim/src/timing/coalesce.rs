@@ -45,14 +45,20 @@ pub(super) fn blocks<const N: usize>(
 }
 
 /// For each line in order, the most lanes that share one address in it.
-pub(super) fn collisions<const N: usize>(lanes: &Lanes<N>, shift: u32) -> Vec<u8> {
+pub(super) fn collisions<const N: usize>(lanes: &Lanes<N>, shift: u32) -> [u8; N] {
     if lanes.least == lanes.greatest {
-        return vec![lanes.mask.count_ones() as u8];
+        return [lanes.mask.count_ones() as u8; N];
     }
-    let mut addresses: Vec<_> = lanes_of(lanes.mask).map(|lane| lanes.low.0[lane]).collect();
-    addresses.sort_unstable();
-    let most = |line: &[u32]| line.chunk_by(|a, b| a == b).map(|same| same.len() as u8).max().unwrap_or(1);
-    addresses.chunk_by(|a, b| a >> shift == b >> shift).map(most).collect()
+    let (mut addresses, mut collisions) = ([0; N], [1; N]);
+    let count =
+        addresses.iter_mut().zip(lanes_of(lanes.mask)).map(|(to, lane)| *to = lanes.low.0[lane]).count();
+    addresses[..count].sort_unstable();
+    for (most, line) in
+        collisions.iter_mut().zip(addresses[..count].chunk_by(|a, b| a >> shift == b >> shift))
+    {
+        *most = line.chunk_by(|a, b| a == b).map(|same| same.len() as u8).max().unwrap_or(1);
+    }
+    collisions
 }
 
 /// The cycles that LDS takes, and the fewest that these lanes could take.
@@ -118,7 +124,7 @@ mod tests {
             |stride, bytes, is_atomic| bank_cycles(&strided(Space::Shared, stride), bytes, 32, is_atomic).0;
         assert_eq!([0, 4, 8, 128, 132].map(|stride| cycles(stride, 4, false)), [2, 2, 4, 64, 2]);
         assert_eq!([cycles(8, 8, false), cycles(16, 16, false), cycles(0, 4, true)], [4, 8, 64]);
-        assert_eq!(collisions(&strided(Space::Global, 0), 6), [64]);
-        assert_eq!(collisions(&strided(Space::Global, 4), 6), [1; 4]);
+        assert_eq!(collisions(&strided(Space::Global, 0), 6)[0], 64);
+        assert_eq!(collisions(&strided(Space::Global, 4), 6)[..4], [1; 4]);
     }
 }

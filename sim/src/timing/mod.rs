@@ -234,7 +234,6 @@ impl Run<'_> {
         )?;
         for &index in &self.active {
             let unit = &mut self.units[index];
-            unit.pipes.postponed.clear();
             unit.pipes.ports.iter_mut().for_each(|port| port.sent.clear());
             unit.asking.clear();
             unit.ended.clear();

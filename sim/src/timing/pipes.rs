@@ -99,6 +99,9 @@ impl Pipes {
     /// When an instruction is done, or the answer that will tell.
     #[inline]
     pub fn done(&self, Ticket { time, port, requests, .. }: Ticket) -> Result<u64, Awaited> {
+        if requests == 0 {
+            return Ok(time);
+        }
         let answered = self.ports[usize::from(port)].done(requests);
         answered.map(|answered| time.max(answered)).ok_or(Awaited { port, requests: requests as u32 })
     }

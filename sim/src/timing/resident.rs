@@ -126,17 +126,23 @@ impl Resident {
             }
             _ => None,
         };
-        let waits = plan.code.usage(step).map(|usage| self.scoreboard.ready(usage, wave.rows.window, pipes));
-        let counted = limits.map(|limits| self.drain(limits, pipes, plan.gpu.compute_unit.issue_interval));
-        for wait in [waits, counted].into_iter().flatten() {
-            match wait {
-                Ok((until, _)) if until <= self.charged => {}
-                Ok((until, reason)) => self.charge(worker.profile.of(step.instruction), reason, until),
-                Err(awaited) => return Slot { ready: NEVER, class: step.class, awaited: Some(awaited) },
-            }
+        let mut outcome = Ok(());
+        if let Some(usage) = plan.code.usage(step) {
+            let wait = self.scoreboard.ready(usage, wave.rows.window, self.charged, pipes);
+            outcome = wait.map(|wait| self.wait(worker, step, wait));
         }
-        self.drained = (0, Stall::Memory);
-        Slot { ready: self.charged, class: step.class, awaited: None }
+        if let (Ok(()), Some(limits)) = (outcome, limits) {
+            let wait = self.drain(limits, pipes, plan.gpu.compute_unit.issue_interval);
+            outcome = wait.map(|wait| self.wait(worker, step, wait));
+        }
+        Slot { ready: outcome.map_or(NEVER, |()| self.charged), class: step.class, awaited: outcome.err() }
+    }
+
+    #[inline]
+    fn wait(&mut self, worker: &mut Worker, step: &Step, (until, reason): (u64, Stall)) {
+        if until > self.charged {
+            self.charge(worker.profile.of(step.instruction), reason, until);
+        }
     }
 
     /// When the counters are down to their limits, and for what they wait longest, if that is known yet.
@@ -144,6 +150,13 @@ impl Resident {
     fn drain(&mut self, limits: [usize; 2], pipes: &Pipes, interval: u32) -> Result<(u64, Stall), Awaited> {
         let (until, reason) = &mut self.drained;
         for (counter, limit) in self.counters.iter_mut().zip(limits) {
+            // What is long done leaves early, which keeps the counter short.
+            if counter
+                .front()
+                .is_some_and(|&ticket| pipes.done(ticket).is_ok_and(|done| done <= self.charged))
+            {
+                counter.pop_front();
+            }
             while counter.len() > limit {
                 let done = pipes.done(counter[0])?;
                 if done > *until {
@@ -153,6 +166,6 @@ impl Resident {
             }
         }
         // Latencies run up to the instruction that uses the value, so the wait takes the turn before.
-        Ok((until.saturating_sub(interval.into()), *reason))
+        Ok((std::mem::take(until).saturating_sub(interval.into()), *reason))
     }
 }

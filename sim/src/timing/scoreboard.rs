@@ -5,36 +5,46 @@ use wavesim_report::Stall;
 
 use super::pipes::{Awaited, Pipes, Ticket};
 
+/// The results that are under way, each with its set of rows as [`Usage`] has those, but counted from the
+/// kernel's window.
 #[derive(Default)]
-pub(super) struct Scoreboard {
-    /// For each row, the last instruction that writes it.
-    rows: Vec<Ticket>,
-}
+pub(super) struct Scoreboard(Vec<(u128, Ticket)>);
 
 impl Scoreboard {
     /// Has the results of an instruction wait for its ticket.
     #[inline]
     pub fn expect(&mut self, usage: &Usage, window: usize, ticket: Ticket) {
-        for row in usage.writes.iter().map(|&row| window + usize::from(row)) {
-            if row >= self.rows.len() {
-                self.rows.resize(row + 1, Ticket::arithmetic(0));
-            }
-            self.rows[row] = ticket;
+        if usage.writes != 0 {
+            self.0.push((usage.writes.rotate_left(window as u32), ticket));
         }
     }
 
     /// When an instruction has all its operands, and what it waits for longest, if that is known yet. Nor may
-    /// it write a row that memory is still to write.
+    /// it write a row that memory is still to write. Results that are there by `now` are forgotten.
     #[inline]
-    pub fn ready(&self, usage: &Usage, window: usize, pipes: &Pipes) -> Result<(u64, Stall), Awaited> {
-        let ticket = |&row: &u16| self.rows.get(window + usize::from(row));
-        let overwritten =
-            usage.writes.iter().filter_map(ticket).filter(|ticket| ticket.reason != Stall::Dependency);
-        usage.reads.iter().filter_map(ticket).chain(overwritten).try_fold(
-            (0, Stall::Dependency),
-            |last, &ticket| {
-                pipes.done(ticket).map(|done| if done > last.0 { (done, ticket.reason) } else { last })
-            },
-        )
+    pub fn ready(
+        &mut self,
+        usage: &Usage,
+        window: usize,
+        now: u64,
+        pipes: &Pipes,
+    ) -> Result<(u64, Stall), Awaited> {
+        let [reads, writes] = [usage.reads, usage.writes].map(|rows| rows.rotate_left(window as u32));
+        let (mut last, mut index) = ((now, Stall::Dependency), 0);
+        while let Some(&(rows, ticket)) = self.0.get(index) {
+            let is_needed =
+                rows & if ticket.reason == Stall::Dependency { reads } else { reads | writes } != 0;
+            match pipes.done(ticket) {
+                Ok(done) if done <= now => {
+                    self.0.swap_remove(index);
+                    continue;
+                }
+                Ok(done) if is_needed && done > last.0 => last = (done, ticket.reason),
+                Err(awaited) if is_needed => return Err(awaited),
+                _ => {}
+            }
+            index += 1;
+        }
+        Ok(last)
     }
 }

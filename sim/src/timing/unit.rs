@@ -63,6 +63,8 @@ impl ComputeUnit {
             });
         }
         self.pipes.ports.iter_mut().for_each(|port| port.forget(start));
+        // They were applied after its last window, but are freed more cheaply by the thread that made them.
+        self.pipes.postponed.clear();
         while let Some(&(time, team)) = self.arriving.front().filter(|&&(time, _)| time < end) {
             self.arriving.pop_front();
             self.start_team(worker, time, team);
@@ -126,28 +128,25 @@ impl ComputeUnit {
 
     /// Lets the waves of a SIMD that are ready, oldest first, each issue an instruction if its unit is free.
     fn take_turn(&mut self, worker: &mut Worker, turn: Turn) -> Outcome<()> {
-        let (gpu, mut position, mut first) = (worker.plan.gpu, 0, NEVER);
-        let mut left = gpu.compute_unit.issue_width.unwrap_or(u32::MAX);
-        self.simds[turn.simd].wake = NEVER;
-        while let Some(&slot) = self.simds[turn.simd].slots.get(position) {
-            if slot.ready <= turn.time && left > 0 {
-                let simd = &mut self.simds[turn.simd];
-                let free =
-                    simd.free[Unit::on(gpu, slot.class) as usize].max(self.pipes.room(slot.class, turn));
-                if free > turn.time {
-                    simd.slots[position].ready = free;
-                } else {
-                    left -= 1;
-                    if self.issue(worker, turn, position)? == Stop::Exit {
-                        continue;
-                    }
-                }
+        let (gpu, slots) = (worker.plan.gpu, &self.simds[turn.simd].slots);
+        let mut ready =
+            slots.iter().rev().fold(0u64, |mask, slot| mask << 1 | u64::from(slot.ready <= turn.time));
+        let (mut left, mut exited) = (gpu.compute_unit.issue_width.unwrap_or(u32::MAX), 0);
+        while ready != 0 && left > 0 {
+            let (simd, position) = (&mut self.simds[turn.simd], ready.trailing_zeros() as usize - exited);
+            let class = simd.slots[position].class;
+            let free = simd.free[Unit::on(gpu, class) as usize].max(self.pipes.room(class, turn));
+            if free > turn.time {
+                simd.slots[position].ready = free;
+            } else {
+                left -= 1;
+                exited += usize::from(self.issue(worker, turn, position)? == Stop::Exit);
             }
-            first = first.min(self.simds[turn.simd].slots[position].ready);
-            position += 1;
+            ready &= ready - 1;
         }
         let simd = &mut self.simds[turn.simd];
-        simd.wake = simd.turn(first.min(simd.wake).max(turn.time + 1).max(simd.issue_free));
+        let first = simd.slots.iter().fold(NEVER, |first, slot| first.min(slot.ready));
+        simd.wake = simd.turn(first.max(turn.time + 1).max(simd.issue_free));
         Ok(())
     }
 

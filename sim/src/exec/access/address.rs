@@ -137,7 +137,7 @@ impl<const N: usize> Addresses<N> {
         let (start, high) = (self.low.0[first], self.high.0[first]);
         let (mut low, mask) = (self.low, self.mask & self.high.mask_where(|word| word == high));
         if mask != Row::<N>::ALL {
-            low.merge(&Row([start; N]), !mask & Row::<N>::ALL);
+            Row([start; N]).merge_into(&mut low.0, !mask & Row::<N>::ALL);
         }
         self.mask &= !mask;
 

@@ -16,7 +16,7 @@ pub(super) fn execute<const N: usize>(
     span: &Span,
     lanes: &Lanes<N>,
     bytes: u8,
-    data: &[Row],
+    data: &[[u32; N]],
     wave: &mut Wave,
 ) -> bool {
     let (words, mut olds, mut changed) = (bytes.div_ceil(4), [0; N], false);
@@ -27,7 +27,7 @@ pub(super) fn execute<const N: usize>(
     };
     let (a, b) = data.split_at(words.into());
     let operand =
-        |rows: &[Row], lane: usize| rows.iter().rev().fold(0, |it, row| it << 32 | u64::from(row.0[lane]));
+        |rows: &[[u32; N]], lane: usize| rows.iter().rev().fold(0, |it, row| it << 32 | u64::from(row[lane]));
     let mut update = |offset: usize, mask: u64| {
         changed |= span.update(offset, bytes.into(), |old| {
             lanes_of(mask).fold(old, |old, lane| {

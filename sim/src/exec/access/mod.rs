@@ -21,7 +21,7 @@ pub(crate) struct Write {
     window: usize,
     access: Access,
     lanes: Lanes,
-    data: Vec<Row>,
+    data: Vec<u32>,
 }
 
 impl Write {
@@ -51,22 +51,26 @@ impl Write {
             let mut before = vec![0; access.bytes.into()];
             in_global(access, &lanes, view, |span, _| span.read_bytes(0, &mut before))?;
             let mut after = before.clone();
-            write(access, &Span::exclusive(&mut after), &lanes, &self.data, wave);
+            self.write(&Span::exclusive(&mut after), &lanes, wave);
             changes |= after != before;
         }
         wave.rows.window = current;
         Ok(changes)
     }
+
+    #[inline(always)]
+    fn write(&self, span: &Span, lanes: &Lanes, wave: &mut Wave) {
+        match usize::from(wave.lanes) {
+            PART => write(&self.access, span, &lanes.resized::<PART>(), self.data.as_chunks().0, wave),
+            _ => write(&self.access, span, lanes, self.data.as_chunks().0, wave),
+        }
+    }
 }
 
 vectorised! {
     fn apply(postponed: &Write, wave: &mut Wave, view: &mut View) -> Result<(), BadAccess> {
-        let Write { access, lanes, data, .. } = postponed;
-        if usize::from(wave.lanes) == PART {
-            let lanes = &lanes.resized::<PART>();
-            return in_global(access, lanes, view, #[inline(always)] |span, lanes| write(access, span, lanes, data, wave));
-        }
-        in_global(access, lanes, view, #[inline(always)] |span, lanes| write(access, span, lanes, data, wave))
+        let Write { access, lanes, .. } = postponed;
+        in_global(access, lanes, view, #[inline(always)] |span, lanes| postponed.write(span, lanes, wave))
     }
 }
 
@@ -177,7 +181,7 @@ fn execute_group<O: Observer, const N: usize>(
                 window: wave.rows.window,
                 access: *access,
                 lanes: lanes.resized(),
-                data: data(access, wave),
+                data: data::<N>(access, wave).into_flattened(),
             });
         }
         _ => in_global(
@@ -230,11 +234,11 @@ fn perform<const N: usize>(access: &Access, span: &Span, lanes: &Lanes<N>, wave:
             }
         }
         Effect::Store(Operand::Row(first)) => {
-            transfer::store(span, lanes, access.bytes, wave.rows.onwards(first));
+            transfer::store(span, lanes, access.bytes, wave.rows.onwards(first.into()));
             wave.note_write(true);
         }
         Effect::Store(uniform) if access.bytes <= 8 => {
-            transfer::store(span, lanes, access.bytes, &[wave.row(uniform), wave.row(uniform.word(1))]);
+            transfer::store(span, lanes, access.bytes, &[wave.row(uniform).0, wave.row(uniform.word(1)).0]);
             wave.note_write(true);
         }
         _ => write(access, span, lanes, &data(access, wave), wave),
@@ -242,17 +246,25 @@ fn perform<const N: usize>(access: &Access, span: &Span, lanes: &Lanes<N>, wave:
 }
 
 /// The registers that a store or an atomic sends: an atomic's operands one after the other.
-fn data(access: &Access, wave: &Wave) -> Vec<Row> {
-    let rows = |operand: Operand| (0..access.bytes.div_ceil(4)).map(move |word| wave.row(operand.word(word)));
-    match access.effect {
-        Effect::Load { .. } => Vec::new(),
-        Effect::Store(from) => rows(from).collect(),
-        Effect::Atomic(atomic) => rows(atomic.operands[0]).chain(rows(atomic.operands[1])).collect(),
+#[inline(always)]
+fn data<const N: usize>(access: &Access, wave: &Wave) -> Vec<[u32; N]> {
+    let (words, operands) = (
+        access.bytes.div_ceil(4),
+        match &access.effect {
+            Effect::Load { .. } => &[][..],
+            Effect::Store(from) => std::slice::from_ref(from),
+            Effect::Atomic(atomic) => &atomic.operands,
+        },
+    );
+    let mut rows = Vec::with_capacity(operands.len() * usize::from(words));
+    for operand in operands {
+        (0..words).for_each(|word| rows.push(wave.row(operand.word(word)).0));
     }
+    rows
 }
 
 #[inline(always)]
-fn write<const N: usize>(access: &Access, span: &Span, lanes: &Lanes<N>, data: &[Row], wave: &mut Wave) {
+fn write<const N: usize>(access: &Access, span: &Span, lanes: &Lanes<N>, data: &[[u32; N]], wave: &mut Wave) {
     let changed = match access.effect {
         Effect::Atomic(atomic) => atomic::execute(&atomic, span, lanes, access.bytes, data, wave),
         _ => {

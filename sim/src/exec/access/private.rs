@@ -7,26 +7,23 @@ use crate::exec::{Row, Wave, lanes_of};
 use crate::memory::Span;
 
 pub(super) fn byte(wave: &Wave, lane: usize, offset: usize) -> u8 {
-    wave.stack.get(offset / 4).map_or(0, |row| row.0[lane].to_le_bytes()[offset % 4])
+    if offset / 4 < wave.stack.len() { wave.stack[(offset / 4, lane)].to_le_bytes()[offset % 4] } else { 0 }
 }
 
 /// The lanes must be within the stack's limit.
 #[inline(always)]
 pub(super) fn execute<const N: usize>(access: &Access, lanes: &Lanes<N>, wave: &mut Wave) {
-    let rows = (lanes.range(access.bytes).end as usize).div_ceil(4);
-    if wave.stack.len() < rows {
-        wave.stack.resize(rows, Row::ZERO);
-    }
+    wave.stack.reserve((lanes.range(access.bytes).end as usize).div_ceil(4));
     let is_aligned =
         lanes.low.0.iter().fold(access.bytes.into(), |bits: u32, low| bits | low).is_multiple_of(4);
     let slot = |lane: usize, word: u8| lanes.low.0[lane] as usize / 4 + usize::from(word);
     match access.effect {
         Effect::Load { to, .. } if is_aligned => {
             for word in 0..access.bytes / 4 {
-                let mut values = Row::<N>(*wave.stack[slot(0, word)].part(0));
+                let mut values = Row::<N>(wave.stack.onwards(slot(0, word))[0]);
                 if lanes.least != lanes.greatest {
                     lanes_of(lanes.mask)
-                        .for_each(|lane| values.0[lane] = wave.stack[slot(lane, word)].0[lane]);
+                        .for_each(|lane| values.0[lane] = wave.stack[(slot(lane, word), lane)]);
                 }
                 wave.write(to.word(word), &values, lanes.mask);
             }
@@ -35,10 +32,10 @@ pub(super) fn execute<const N: usize>(access: &Access, lanes: &Lanes<N>, wave: &
             for word in 0..access.bytes / 4 {
                 let values = wave.row::<N>(from.word(word));
                 if lanes.least == lanes.greatest {
-                    wave.stack[slot(0, word)].merge(&values, lanes.mask);
+                    values.merge_into(&mut wave.stack.onwards_mut(slot(0, word))[0], lanes.mask);
                 } else {
                     lanes_of(lanes.mask)
-                        .for_each(|lane| wave.stack[slot(lane, word)].0[lane] = values.0[lane]);
+                        .for_each(|lane| wave.stack[(slot(lane, word), lane)] = values.0[lane]);
                 }
             }
         }
@@ -56,7 +53,7 @@ fn bytewise<const N: usize>(access: &Access, lanes: &Lanes<N>, wave: &mut Wave) 
         copy.iter_mut().zip(start as usize..).for_each(|(value, offset)| *value = byte(wave, lane, offset));
         perform(access, &Span::exclusive(copy), &one, wave);
         for (&value, offset) in copy.iter().zip(start as usize..) {
-            let (word, shift) = (&mut wave.stack[offset / 4].0[lane], 8 * (offset % 4));
+            let (word, shift) = (&mut wave.stack[(offset / 4, lane)], 8 * (offset % 4));
             *word = *word & !(0xff << shift) | u32::from(value) << shift;
         }
     }

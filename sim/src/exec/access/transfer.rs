@@ -17,7 +17,7 @@ pub(super) fn load<const N: usize>(
     narrow: (bool, Part),
 ) {
     let Operand::Row(first) = to else { return };
-    let rows = wave.rows.onwards_mut(first);
+    let rows = wave.rows.onwards_mut(first.into());
     match bytes {
         4 => load_words::<1, 4, N>(span, lanes, rows),
         8 => load_words::<2, 8, N>(span, lanes, rows),
@@ -31,18 +31,18 @@ pub(super) fn load<const N: usize>(
 fn load_words<const WORDS: usize, const BYTES: usize, const N: usize>(
     span: &Span,
     lanes: &Lanes<N>,
-    rows: &mut [Row],
+    rows: &mut [[u32; N]],
 ) {
     let rows = &mut rows[..WORDS];
     if lanes.least == lanes.greatest {
         for (row, word) in rows.iter_mut().zip(span.read::<BYTES>(0).as_chunks().0) {
-            row.merge(&Row([u32::from_le_bytes(*word); N]), lanes.mask);
+            Row([u32::from_le_bytes(*word); N]).merge_into(row, lanes.mask);
         }
         return;
     }
     let mut load = |lane: usize, bytes: [u8; BYTES]| {
         for (row, word) in rows.iter_mut().zip(bytes.as_chunks().0) {
-            row.0[lane] = u32::from_le_bytes(*word);
+            row[lane] = u32::from_le_bytes(*word);
         }
     };
     if lanes.is_dense {
@@ -59,7 +59,7 @@ fn load_narrow<const N: usize>(
     span: &Span,
     lanes: &Lanes<N>,
     bytes: u8,
-    row: &mut Row,
+    row: &mut [u32; N],
     (signed, part): (bool, Part),
 ) {
     for lane in lanes_of(lanes.mask) {
@@ -70,17 +70,17 @@ fn load_narrow<const N: usize>(
             (_, false) => u16::from_le_bytes(span.read(offset)).into(),
             (_, true) => i16::from_le_bytes(span.read(offset)) as u32,
         };
-        row.0[lane] = match part {
+        row[lane] = match part {
             Part::Whole => value,
-            Part::Low => row.0[lane] & 0xffff_0000 | value & 0xffff,
-            Part::High => row.0[lane] & 0xffff | value << 16,
+            Part::Low => row[lane] & 0xffff_0000 | value & 0xffff,
+            Part::High => row[lane] & 0xffff | value << 16,
         };
     }
 }
 
 /// Where lanes overlap, the highest one wins.
 #[inline(always)]
-pub(super) fn store<const N: usize>(span: &Span, lanes: &Lanes<N>, bytes: u8, rows: &[Row]) {
+pub(super) fn store<const N: usize>(span: &Span, lanes: &Lanes<N>, bytes: u8, rows: &[[u32; N]]) {
     match bytes {
         1 => store_bytes::<1, 1, N>(span, lanes, rows),
         2 => store_bytes::<1, 2, N>(span, lanes, rows),
@@ -95,13 +95,13 @@ pub(super) fn store<const N: usize>(span: &Span, lanes: &Lanes<N>, bytes: u8, ro
 fn store_bytes<const WORDS: usize, const BYTES: usize, const N: usize>(
     span: &Span,
     lanes: &Lanes<N>,
-    rows: &[Row],
+    rows: &[[u32; N]],
 ) {
     let rows = &rows[..WORDS];
     let bytes_of = |lane: usize| {
         let mut bytes = [0; BYTES];
         for (part, row) in bytes.chunks_mut(4).zip(rows) {
-            part.copy_from_slice(&row.0[lane].to_le_bytes()[..part.len()]);
+            part.copy_from_slice(&row[lane].to_le_bytes()[..part.len()]);
         }
         bytes
     };

@@ -78,9 +78,9 @@ pub(super) fn each(
         flags |= u64::from(flag) << lane;
         let Some(result) = compute.result else { continue };
         let is_predicate = signature.result == Kind::Absent;
-        wave.rows[result].0[lane] = if is_predicate { u32::from(flag).wrapping_neg() } else { value as u32 };
+        wave.rows[(result, lane)] = if is_predicate { u32::from(flag).wrapping_neg() } else { value as u32 };
         if signature.result == Kind::Pair {
-            wave.rows[result + 1].0[lane] = (value >> 32) as u32;
+            wave.rows[(result + 1, lane)] = (value >> 32) as u32;
         }
     }
     if let (Some(register), true) = (compute.flag, signature.has_flag) {

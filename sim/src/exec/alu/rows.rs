@@ -26,8 +26,8 @@ fn words<'a>(
     let ([low, high], zero) = (spare, &Part::ZERO.0);
     match (kind, operand) {
         (Kind::Absent, _) => [zero; 2],
-        (Kind::Word | Kind::Flag, Operand::Row(row)) => [wave.rows[row].part(part), zero],
-        (Kind::Pair, Operand::Row(row)) => [wave.rows[row].part(part), wave.rows[row + 1].part(part)],
+        (Kind::Word | Kind::Flag, Operand::Row(row)) => [wave.rows.part(row, part), zero],
+        (Kind::Pair, Operand::Row(row)) => [wave.rows.part(row, part), wave.rows.part(row + 1, part)],
         (Kind::Flag, _) => [&low.insert(Part::of_mask(wave.lane_pair(operand, 0) >> (PART * part))).0, zero],
         (Kind::Word, _) => [&low.insert(Row([wave.lane_word(operand, 0); PART])).0, zero],
         (Kind::Pair, _) => {
@@ -63,9 +63,9 @@ vectorised! {
 
             let active = mask >> (PART * part) & Part::ALL;
             if let Some(result) = compute.result {
-                wave.rows[result].merge_part(part, &low, active);
+                low.merge_into(wave.rows.part_mut(result, part), active);
                 if O::Value::KIND == Kind::Pair {
-                    wave.rows[result + 1].merge_part(part, &high, active);
+                    high.merge_into(wave.rows.part_mut(result + 1, part), active);
                 }
             }
             if O::HAS_FLAG && compute.flag.is_some() {

@@ -1,0 +1,102 @@
+//! Storage for rows as wide as a wave: its vector registers, and its lanes' stacks.
+
+use std::ops::{Index, IndexMut};
+
+use bytemuck::{Pod, Zeroable};
+
+use super::{PART, Row};
+
+/// Keeps every row on whole cache lines.
+#[derive(Clone, Copy, PartialEq, Eq, Pod, Zeroable)]
+#[repr(C, align(64))]
+struct Part([u32; PART]);
+
+/// Rows are numbered from the start of a window, which calls move.
+#[derive(Clone, PartialEq, Eq)]
+pub(crate) struct Rows {
+    parts: Vec<Part>,
+    /// A row has two to the power of this many parts.
+    shift: u32,
+    pub window: usize,
+}
+
+impl Rows {
+    pub fn new(lanes: u32) -> Self {
+        Self { parts: Vec::new(), shift: (lanes / PART as u32).ilog2(), window: 0 }
+    }
+
+    /// Makes sure that the window has so many.
+    #[inline(always)]
+    pub fn reserve(&mut self, rows: usize) {
+        if self.len() < rows {
+            self.parts.resize(self.start(rows), Part::zeroed());
+        }
+    }
+
+    #[inline(always)]
+    pub fn len(&self) -> usize {
+        (self.parts.len() >> self.shift).saturating_sub(self.window)
+    }
+
+    #[inline(always)]
+    fn start(&self, row: usize) -> usize {
+        (self.window + row) << self.shift
+    }
+
+    #[inline(always)]
+    pub fn part(&self, row: u16, part: usize) -> &[u32; PART] {
+        &self.parts[self.start(row.into()) + part].0
+    }
+
+    #[inline(always)]
+    pub fn part_mut(&mut self, row: u16, part: usize) -> &mut [u32; PART] {
+        let index = self.start(row.into()) + part;
+        &mut self.parts[index].0
+    }
+
+    /// A part of a row in another window.
+    pub fn in_window(&self, window: usize, row: u16, part: usize) -> &[u32; PART] {
+        &self.parts[((window + usize::from(row)) << self.shift) + part].0
+    }
+
+    /// The rows from `first` on. `N` must be their width.
+    #[inline(always)]
+    pub fn onwards<const N: usize>(&self, first: usize) -> &[[u32; N]] {
+        bytemuck::cast_slice::<_, u32>(&self.parts[self.start(first)..]).as_chunks().0
+    }
+
+    #[inline(always)]
+    pub fn onwards_mut<const N: usize>(&mut self, first: usize) -> &mut [[u32; N]] {
+        let start = self.start(first);
+        bytemuck::cast_slice_mut::<_, u32>(&mut self.parts[start..]).as_chunks_mut().0
+    }
+
+    /// Takes the lanes of `mask` from `values`, which may have more lanes than a row or fewer.
+    #[inline(always)]
+    pub fn merge<const N: usize>(&mut self, row: u16, values: &Row<N>, mask: u64) {
+        for (part, &values) in values.0.as_chunks().0.iter().enumerate() {
+            let active = mask >> (PART * part) & Row::<PART>::ALL;
+            if active != 0 {
+                Row(values).merge_into(self.part_mut(row, part), active);
+            }
+        }
+    }
+}
+
+/// A lane's word of a row.
+impl<R: Into<usize>> Index<(R, usize)> for Rows {
+    type Output = u32;
+
+    #[inline(always)]
+    fn index(&self, (row, lane): (R, usize)) -> &u32 {
+        &self.parts[self.start(row.into()) + lane / PART].0[lane % PART]
+    }
+}
+
+impl<R: Into<usize>> IndexMut<(R, usize)> for Rows {
+    #[inline(always)]
+    fn index_mut(&mut self, (row, lane): (R, usize)) -> &mut u32 {
+        let index = self.start(row.into()) + lane / PART;
+        &mut self.parts[index].0[lane % PART]
+    }
+}
