@@ -4,7 +4,7 @@ mod common;
 
 use std::num::NonZero;
 
-use common::{device, download, kernel, launch, upload};
+use common::{assert_near, device, download, kernel, launch, upload};
 use wavesim_sim::report::{Limit, Mode, Stall, Timing};
 use wavesim_sim::{Device, Gpu, Kernel, Options};
 
@@ -32,11 +32,6 @@ fn per_trip(
     let [_, once, twice] =
         [trips, trips, 2 * trips].map(|trips| time(device, kernel, shape, [buffer, trips, parameter]).cycles);
     (twice - once) as f64 / trips as f64
-}
-
-fn assert_near(value: f64, expected: impl Into<f64>, tolerance: f64) {
-    let expected = expected.into();
-    assert!((value / expected - 1.0).abs() <= tolerance, "{value} is not within {tolerance} of {expected}");
 }
 
 /// The cycles of a load that depends on the one before, going round `bytes` of memory line by line.

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use wavesim_isa::program::{
-    Access, Barrier, Class, Clock, Collective, Condition, Failure, Instruction, Operand, Operation, Program,
-    Service, Usage,
+    Access, Barrier, Class, Clock, Collective, Condition, Effect, Failure, Instruction, Operand, Operation,
+    Program, Service, Usage,
 };
 
 use super::print::Print;
@@ -63,6 +63,8 @@ pub(crate) struct Step {
     pub ends: bool,
     /// Whether it is the last step of an instruction that works lane by lane.
     pub counts_lanes: bool,
+    /// Whether its instruction is an atomic.
+    pub is_atomic: bool,
 }
 
 pub(crate) struct Code {
@@ -77,6 +79,13 @@ pub(crate) struct Code {
 impl Code {
     pub fn new(mut program: Program) -> Self {
         let rows = rows_needed(&program);
+        let is_atomic =
+            |it: &Operation| matches!(it, Operation::Memory(Access { effect: Effect::Atomic(_), .. }));
+        let atomics = program
+            .instructions
+            .iter()
+            .map(|it| program.operations[it.operations.clone()].iter().any(is_atomic));
+        let atomics: Vec<_> = atomics.collect();
         let mut operations = std::mem::take(&mut program.operations).into_iter();
         let mut steps = Vec::with_capacity(operations.len());
         for (&Instruction { class, operations: ref range, .. }, instruction) in
@@ -90,6 +99,7 @@ impl Code {
                     class,
                     ends,
                     counts_lanes: ends && class.uses_lanes(),
+                    is_atomic: atomics[instruction as usize],
                 });
             }
         }

@@ -29,7 +29,7 @@ mod service;
 mod team;
 mod wave;
 
-use std::ops::{AddAssign, Range};
+use std::ops::{AddAssign, Range, Sub};
 use std::sync::atomic::{Ordering, fence};
 
 pub(crate) use access::{Lanes, Write};
@@ -131,6 +131,18 @@ impl AddAssign for Counts {
         self.instructions += other.instructions;
         self.vector_instructions += other.vector_instructions;
         self.lanes += other.lanes;
+    }
+}
+
+impl Sub for Counts {
+    type Output = Self;
+
+    fn sub(self, other: Self) -> Self {
+        Self {
+            instructions: self.instructions - other.instructions,
+            vector_instructions: self.vector_instructions - other.vector_instructions,
+            lanes: self.lanes - other.lanes,
+        }
     }
 }
 

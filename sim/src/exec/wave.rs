@@ -34,6 +34,8 @@ pub(crate) struct Wave {
     pub looks: u32,
     /// How many times it has slept, or looked for another wave's write, since it last wrote anything itself.
     pub polls: u32,
+    /// What the first lane of its last atomic found in memory.
+    pub found: u64,
     /// How many stores it has made, and atomics that changed memory.
     pub writes: u64,
     pub scalars: [u32; 256],
@@ -58,6 +60,7 @@ impl Wave {
             looks: 0,
             status: Status::Running,
             polls: 0,
+            found: 0,
             writes: 0,
             scalars: [0; 256],
             stack: Rows::new(plan.lanes),

@@ -102,7 +102,7 @@ impl<'a> Span<'a> {
 
     /// Two, four or eight bytes as a number.
     #[inline]
-    fn peek(&self, offset: usize, bytes: usize) -> u64 {
+    pub fn peek(&self, offset: usize, bytes: usize) -> u64 {
         match bytes {
             2 => u16::from_le_bytes(self.read(offset)).into(),
             4 => u32::from_le_bytes(self.read(offset)).into(),

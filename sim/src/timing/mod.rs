@@ -16,6 +16,7 @@ mod scoreboard;
 mod server;
 mod shared;
 mod simd;
+mod spin;
 mod unit;
 
 use std::time::Instant;
@@ -27,6 +28,7 @@ use profile::Profile;
 use rayon::prelude::*;
 use shared::Shared;
 use simd::NEVER;
+use spin::Spinners;
 use unit::ComputeUnit;
 use wavesim_report::Timing;
 
@@ -65,6 +67,8 @@ impl Machine {
             shared: &mut self.shared,
             workers: (0..pool.map_or(1, |_| workers.count)).map(worker).collect(),
             dispatcher: Dispatcher::new(plan),
+            spinners: Spinners::default(),
+            repeated: Counts::default(),
             active: Vec::new(),
             order: Vec::new(),
             finished: 0,
@@ -102,6 +106,9 @@ struct Run<'a> {
     shared: &'a mut Shared,
     workers: Vec<Mutex<Worker<'a>>>,
     dispatcher: Dispatcher,
+    spinners: Spinners,
+    /// The instructions that their tries stand for.
+    repeated: Counts,
     /// The compute units that have something to do in this window.
     active: Vec<usize>,
     /// Things to sort by time: a time, a compute unit, and which of its things.
@@ -117,7 +124,8 @@ impl Run<'_> {
         let length = u64::from(plan.gpu.l2.latency / 2).max(1);
         let (mut watchdog, mut end, mut executed, mut work) = (Watchdog::new(), began, 0, 0);
         for window in 0u64.. {
-            let start = self.events.iter().fold(NEVER, |first, &event| first.min(event)).max(end);
+            let next_try = self.spinners.next_try().unwrap_or(NEVER);
+            let start = self.events.iter().fold(next_try, |first, &event| first.min(event)).max(end);
             if self.finished == plan.teams {
                 break;
             }
@@ -129,7 +137,7 @@ impl Run<'_> {
             let total = self.workers.iter_mut().map(|worker| worker.get_mut().core.counts.instructions).sum();
             work = total - std::mem::replace(&mut executed, total);
             if self.finished < plan.teams {
-                check::within_limit(plan, total, self.teams())?;
+                check::within_limit(plan, total + self.repeated.instructions, self.teams())?;
             }
             if window % 16 == 0 && Instant::now() >= watchdog.next_look() {
                 watchdog.look(plan, self.finished, self.teams())?;
@@ -237,7 +245,28 @@ impl Run<'_> {
             unit.pipes.ports.iter_mut().for_each(|port| port.sent.clear());
             unit.asking.clear();
             unit.ended.clear();
+            unit.spinning.drain(..).for_each(|spinner| self.spinners.add(spinner));
             self.events[index] = unit.next_event();
+        }
+        self.spin(end)
+    }
+
+    /// Makes the tries of the waves that spin, and brings back those that find something new.
+    fn spin(&mut self, end: u64) -> Outcome<()> {
+        let Self { units, events, shared, workers, spinners, repeated, .. } = self;
+        let worker = workers[0].get_mut();
+        while let Some(spinner) = spinners.spin(end, |spinner| {
+            let (address, bytes, value) = spinner.watched;
+            worker
+                .core
+                .view
+                .span(address, bytes.into(), true)
+                .filter(|it| it.peek(0, bytes.into()) == value)?;
+            *repeated += spinner.trip.counts;
+            Some(shared.serve(spinner.unit, &spinner.request))
+        }) {
+            units[spinner.unit].end_spin(worker, &spinner, shared.serve(spinner.unit, &spinner.request))?;
+            events[spinner.unit] = units[spinner.unit].next_event();
         }
         Ok(())
     }
@@ -251,7 +280,7 @@ impl Run<'_> {
         self.shared.report(timing);
         let workers: Vec<_> = self.workers.drain(..).map(Mutex::into_inner).collect();
         Profile::report(workers.iter().map(|worker| &worker.profile), self.plan, timing);
-        let mut counts = Counts::default();
+        let mut counts = self.repeated;
         workers.iter().for_each(|worker| counts += worker.core.counts);
         counts
     }

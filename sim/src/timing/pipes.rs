@@ -9,7 +9,7 @@ use super::coalesce;
 use super::port::Port;
 use super::resident::{Resident, Seat};
 use super::server::{Busy, Server};
-use super::shared::Kind;
+use super::shared::{Kind, Request};
 use super::simd::Turn;
 use crate::Gpu;
 use crate::exec::{Lanes, Observer, Write};
@@ -124,6 +124,11 @@ pub(super) struct Issue<'a> {
     wave: &'a Resident,
     cached: Option<Ticket>,
     local: Option<Ticket>,
+    /// How often it has touched memory or read a clock.
+    pub contacts: u32,
+    /// Whether an atomic on one global address is to be held back, and then its request and its write.
+    pub spins: bool,
+    pub held: (Option<Request>, Option<Box<Write>>),
 }
 
 impl<'a> Issue<'a> {
@@ -139,12 +144,15 @@ impl<'a> Issue<'a> {
             wave,
             cached: None,
             local: None,
+            contacts: 0,
+            spins: false,
+            held: (None, None),
         }
     }
 
     /// What the instruction adds to its wave's vector and local counters. A generic access counts in both.
     #[inline]
-    pub fn tickets(mut self) -> [Option<Ticket>; 2] {
+    pub fn tickets(&mut self) -> [Option<Ticket>; 2] {
         if self.class == Class::Lds && self.local.is_none() {
             // A shuffle crosses LDS's crossbar like a read with no conflict.
             self.use_lds(self.lanes.div_ceil(self.gpu.lds.banks).into(), 1);
@@ -199,6 +207,10 @@ impl<'a> Issue<'a> {
             };
             let (line, mask) =
                 (wanted[0] >> in_line, wanted.iter().map(|it| 1 << (it & ((1 << in_line) - 1))).sum());
+            if self.spins && lanes.space == Space::Global && lanes.least == lanes.greatest {
+                self.held.0 = Some(port.request(start, (line, mask), kind));
+                return;
+            }
             requests = requests.max(port.access(start + order as u64, (line, mask), kind, access.coherent));
         }
         self.cached = Some(Ticket {
@@ -214,6 +226,7 @@ impl Observer for Issue<'_> {
     const POSTPONES: bool = true;
 
     fn cycles(&mut self) -> u64 {
+        self.contacts += 1;
         self.time
     }
 
@@ -225,6 +238,7 @@ impl Observer for Issue<'_> {
     }
 
     fn accessed<const N: usize>(&mut self, access: &Access, lanes: &Lanes<N>) {
+        self.contacts += 1;
         if lanes.space != Space::Shared {
             return self.use_cache(access, lanes);
         }
@@ -238,7 +252,10 @@ impl Observer for Issue<'_> {
     }
 
     fn postpone(&mut self, write: Write) {
-        self.pipes.postponed.push(Postponed { time: self.time, seat: self.wave.seat, write });
+        match self.held {
+            (Some(_), _) => self.held.1 = Some(Box::new(write)),
+            _ => self.pipes.postponed.push(Postponed { time: self.time, seat: self.wave.seat, write }),
+        }
     }
 
     fn invalidated(&mut self) {

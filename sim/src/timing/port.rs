@@ -96,15 +96,20 @@ impl Port {
             Kind::Write => {}
             Kind::Atomic(_) => self.tags.remove(line),
         }
-        self.waiting.push_back(Request {
+        self.waiting.push_back(self.request(time, (line, sectors), kind));
+        self.requested += 1;
+        self.requested
+    }
+
+    #[inline]
+    pub fn request(&self, time: u64, (line, sectors): (u64, u8), kind: Kind) -> Request {
+        Request {
             time,
             address: line << self.line_shift,
             sector_bytes: 1 << self.sector_shift,
             sectors,
             kind,
-        });
-        self.requested += 1;
-        self.requested
+        }
     }
 
     pub fn invalidate(&mut self) {

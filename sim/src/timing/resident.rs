@@ -8,6 +8,7 @@ use super::Worker;
 use super::pipes::{Awaited, Pipes, Ticket};
 use super::scoreboard::Scoreboard;
 use super::simd::{NEVER, Slot, Turn, Unit};
+use super::spin::Watch;
 use crate::exec::{Action, Step, Stop, Wave};
 use crate::launch::Plan;
 
@@ -15,7 +16,7 @@ use crate::launch::Plan;
 const COUNTER_LIMITS: [usize; 2] = [63, 15];
 
 /// Which wave of a compute unit this is.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Seat {
     /// Its team's place.
     pub place: usize,
@@ -34,6 +35,7 @@ pub(super) struct Resident {
     /// Its vector and its local memory instructions under way, oldest first.
     counters: [VecDeque<Ticket>; 2],
     scoreboard: Scoreboard,
+    pub watch: Watch,
     /// While it waits for its counters: when the last instruction to leave them is done, and what that was.
     drained: (u64, Stall),
 }
@@ -47,6 +49,7 @@ impl Resident {
             charged: start,
             counters: Default::default(),
             scoreboard: Scoreboard::default(),
+            watch: Watch::default(),
             drained: (0, Stall::Memory),
         }
     }
@@ -77,8 +80,12 @@ impl Resident {
     /// Charges the cycles up to `time`, if any, to an instruction.
     #[inline]
     pub fn charge(&mut self, cycles: &mut [u64; Stall::ALL.len()], reason: Stall, time: u64) {
-        cycles[reason as usize] += time.saturating_sub(self.charged);
-        self.charged = self.charged.max(time);
+        let passed = time.saturating_sub(self.charged);
+        cycles[reason as usize] += passed;
+        self.charged += passed;
+        if let Some(trip) = self.watch.trip().filter(|_| reason != Stall::Memory) {
+            trip.cycles += passed;
+        }
     }
 
     /// Charges a step that has just issued with its wait for its unit, and with the time until the wave can

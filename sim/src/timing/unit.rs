@@ -8,7 +8,8 @@ use super::Worker;
 use super::pipes::{Issue, Pipes};
 use super::resident::{Resident, Seat};
 use super::simd::{NEVER, Simd, Slot, Turn, Unit};
-use crate::exec::{self, Status, Stop, Team};
+use super::spin::Spinner;
+use crate::exec::{self, Status, Stop, Team, Write};
 use crate::{Gpu, Outcome, check};
 
 /// Where stacks lie for the caches: above any real address.
@@ -26,6 +27,8 @@ pub(super) struct ComputeUnit {
     pub ended: Vec<(u64, usize)>,
     /// The waves that stopped in this window to ask the driver for something, and when.
     pub asking: Vec<(u64, Seat)>,
+    /// The waves that were found to spin in this window.
+    pub spinning: Vec<Spinner>,
     /// The first fault, and when it happened.
     pub fault: Option<(u64, Box<Finding>)>,
     /// When a wave that waits for the answers just given may be able to go on.
@@ -42,6 +45,7 @@ impl ComputeUnit {
             arriving: VecDeque::new(),
             ended: Vec::new(),
             asking: Vec::new(),
+            spinning: Vec::new(),
             fault: None,
             answered: NEVER,
         }
@@ -161,12 +165,20 @@ impl ComputeUnit {
         let wave = &mut team.waves[number];
         let (step, window) = (&plan.code.steps[wave.pc], wave.rows.window);
 
-        let mut issue = Issue::new(plan, &mut self.pipes, turn, step.class, resident);
+        // Code that counts its own waits cannot have an answer come out of turn.
+        let repeated =
+            (step.is_atomic && plan.code.usage(step).is_some()).then(|| resident.watch.look(wave)).flatten();
+        let (before, mut issue) =
+            (worker.core.counts, Issue::new(plan, &mut self.pipes, turn, step.class, resident));
+        issue.spins = repeated.is_some();
         let outcome = worker.core.run(wave, &mut team.lds, &mut issue, 1);
         let stop = outcome.map_err(|fault| check::explain(plan, team.index, number, wave, fault))?;
-        if stop != Stop::Refused {
-            let tickets = issue.tickets();
-            resident.count(plan, step, (turn.time, window), tickets);
+        let (tickets, contacts, held) =
+            ((stop != Stop::Refused).then(|| issue.tickets()), issue.contacts, issue.held);
+        tickets.into_iter().for_each(|tickets| resident.count(plan, step, (turn.time, window), tickets));
+        if let Some(trip) = resident.watch.trip() {
+            trip.counts += worker.core.counts - before;
+            trip.contacts += contacts + u32::from(!matches!(stop, Stop::Budget | Stop::Sleep(_)));
         }
         resident.account(worker, step, wave.pc, stop, turn);
         let (unit, issues) =
@@ -177,6 +189,13 @@ impl ComputeUnit {
         *issue_free = turn.time + issues;
 
         let next_turn = turn.time + u64::from(plan.gpu.compute_unit.issue_interval);
+        if let (Some(trip), (Some(request), Some(write))) = (repeated, held) {
+            let (range, seat) = (write.range(), resident.seat);
+            let watched = (range.start, (range.end - range.start) as u8, wave.found);
+            self.spinning.push(Spinner { unit: self.index, seat, request, write, watched, trip });
+            (slots[position].ready, wave.polls) = (NEVER, 0);
+            return Ok(stop);
+        }
         match stop {
             Stop::Exit => {
                 slots.remove(position);
@@ -215,13 +234,20 @@ impl ComputeUnit {
     /// Applies one of this window's writes.
     pub fn apply_write(&mut self, worker: &mut Worker, index: usize) -> Outcome<()> {
         let postponed = &self.pipes.postponed[index];
-        let Seat { place, number } = postponed.seat;
-        let Some(team) = &mut self.teams[place] else { unreachable!("a write outlived its team") };
-        let wave = &mut team.waves[number];
-        postponed.write.apply(wave, &mut worker.core.view).map_err(|access| {
-            postponed.write.rewind(wave);
-            check::explain(worker.plan, team.index, number, wave, access.into())
-        })
+        apply(&mut self.teams, worker, postponed.seat, &postponed.write)
+    }
+
+    /// Carries out a spinning wave's atomic, and has it go on when that is answered, at `time`.
+    pub fn end_spin(&mut self, worker: &mut Worker, spinner: &Spinner, time: u64) -> Outcome<()> {
+        let (seat, instruction) = (spinner.seat, worker.plan.code.steps[spinner.write.pc].instruction);
+        apply(&mut self.teams, worker, seat, &spinner.write)?;
+        for resident in
+            self.simds.iter_mut().flat_map(|simd| &mut simd.residents).filter(|it| it.seat == seat)
+        {
+            resident.charge(worker.profile.of(instruction), Stall::Memory, time);
+        }
+        self.reschedule(worker, time, |_, _, resident| resident.seat == seat);
+        Ok(())
     }
 
     /// Serves one of the waves that asked the driver for something in this window.
@@ -232,4 +258,18 @@ impl ComputeUnit {
         let served = exec::serve(worker.plan, &mut worker.core, wave, &team.lds);
         served.map_err(|fault| check::explain(worker.plan, team.index, number, wave, fault))
     }
+}
+
+fn apply(
+    teams: &mut [Option<Team>],
+    worker: &mut Worker,
+    Seat { place, number }: Seat,
+    write: &Write,
+) -> Outcome<()> {
+    let Some(team) = &mut teams[place] else { unreachable!("a write outlived its team") };
+    let wave = &mut team.waves[number];
+    write.apply(wave, &mut worker.core.view).map_err(|access| {
+        write.rewind(wave);
+        check::explain(worker.plan, team.index, number, wave, access.into())
+    })
 }

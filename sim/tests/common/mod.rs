@@ -81,3 +81,9 @@ pub fn download(device: &Device, address: u64, words: usize) -> Vec<u32> {
     device.memory().read(address, &mut bytes).unwrap();
     bytes.as_chunks().0.iter().map(|word| u32::from_le_bytes(*word)).collect()
 }
+
+#[track_caller]
+pub fn assert_near(value: f64, expected: impl Into<f64>, tolerance: f64) {
+    let expected = expected.into();
+    assert!((value / expected - 1.0).abs() <= tolerance, "{value} is not within {tolerance} of {expected}");
+}

@@ -48,6 +48,7 @@ pub(super) fn execute<const N: usize>(
             wave.write(to.word(word), &Row(olds.map(|old| (old >> (32 * word)) as u32)), lanes.mask);
         }
     }
+    wave.found = olds[lanes.mask.trailing_zeros() as usize % N];
     wave.looks = wave.looks.wrapping_add(atomic.to.is_some().into());
     changed
 }

@@ -16,7 +16,7 @@ use crate::memory::{Span, View};
 /// A store or an atomic on global memory that has not taken effect yet.
 pub(crate) struct Write {
     /// The step that made it.
-    pc: usize,
+    pub pc: usize,
     /// The window that its result goes to.
     window: usize,
     access: Access,

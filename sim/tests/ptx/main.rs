@@ -1,0 +1,72 @@
+//! PTX on a device. What each instruction computes is tested by `workloads/ptx`; these tests are about the rest.
+
+#[path = "../common/mod.rs"]
+mod common;
+
+mod calls;
+mod errors;
+mod hopper;
+mod linking;
+mod random;
+mod threads;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use wavesim_sim::report::{Finding, Mode};
+use wavesim_sim::{Device, Gpu, Kernel, Options, Outcome};
+
+const HEADER: &str = ".version 8.4\n.target sm_90\n.address_size 64\n";
+
+/// A module with `declarations`, and a kernel that runs `body`. That starts with the thread's number in the grid
+/// in `%t`, its three arguments in `%out`, `%n` and `%m`, and ends by storing `%r0` in word `%t` of `%out`.
+fn source(declarations: &str, body: &str) -> String {
+    format!(
+        "{HEADER}{declarations}
+        .visible .entry test(.param .u64 out, .param .u64 n, .param .u64 m) {{
+            .reg .b32 %r<20>, %t, %n, %m; .reg .b64 %d<10>, %out; .reg .pred %p<4>; .reg .f32 %f<10>;
+            ld.param.u64 %out, [out]; ld.param.u32 %n, [n]; ld.param.u32 %m, [m];
+            mov.u32 %r0, %ctaid.x; mov.u32 %r1, %ntid.x; mov.u32 %t, %tid.x; mad.lo.u32 %t, %r0, %r1, %t;
+            mov.u32 %r0, 0;
+            {body}
+            mad.wide.u32 %d0, %t, 4, %out; st.global.u32 [%d0], %r0;
+        }}"
+    )
+}
+
+fn load(device: &Device, declarations: &str, body: &str) -> Kernel {
+    let module = device.load(source(declarations, body).as_bytes());
+    module.unwrap_or_else(|finding| panic!("{finding}")).kernel("test").unwrap()
+}
+
+/// The words that the threads store and the text that they print, which must be the same in both modes.
+fn outcome(declarations: &str, body: &str, shape: (u32, u32)) -> Outcome<(Vec<u32>, String)> {
+    let [functional, timed] = [Mode::Functional, Mode::Timed].map(|mode| {
+        let options =
+            Options { mode, deadlock_timeout: Some(Duration::from_millis(300)), ..Options::default() };
+        let (printed, words) = (Arc::new(Mutex::new(Vec::new())), (shape.0 * shape.1) as usize);
+        let console = Arc::clone(&printed);
+        let device = Device::new(Gpu::load("h100", &["compute_units=4".into()]).unwrap(), options)
+            .with_console(Box::new(move |text| console.lock().extend(text)));
+        let out = device.allocate(4 * words as u64).unwrap();
+        common::launch(&device, &load(&device, declarations, body), shape, &[out, 0, 0])?;
+        let printed = String::from_utf8(printed.lock().clone()).unwrap();
+        Ok((common::download(&device, out, words), printed))
+    });
+    let gist = |outcome: &Outcome<_>| outcome.clone().map_err(|finding| (finding.kind, finding.message));
+    assert_eq!(gist(&functional), gist(&timed));
+    timed
+}
+
+/// Checks that each thread stores what `expected` makes of its number.
+#[track_caller]
+fn assert_stores(declarations: &str, body: &str, shape: (u32, u32), expected: impl Fn(u32) -> u32) {
+    let (words, _) = outcome(declarations, body, shape).unwrap_or_else(|finding| panic!("{finding}"));
+    assert_eq!(words, Vec::from_iter((0..shape.0 * shape.1).map(expected)));
+}
+
+#[track_caller]
+fn assert_says(finding: &Finding, words: &[&str]) {
+    assert!(words.iter().all(|word| finding.to_string().contains(word)), "{finding}");
+}
