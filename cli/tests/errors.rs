@@ -8,8 +8,14 @@ use wavesim_workloads::path;
 
 const EMPTY: &str = "speed/empty.c";
 
+/// Each GPU, with the flags that choose its compiler.
+const AMD: (&str, &str) = ("mi250x", "");
+const NVIDIA: (&str, &str) = ("h100", "");
+const GCC: (&str, &str) = ("h100", "--compiler gcc");
+
 /// Runs a program of `faults` in both modes. The finding must be on its line marked `BUG`, or up to `slack` away.
 fn finds(
+    (gpu, flags): (&str, &str),
     name: &str,
     options: &str,
     (kind, slack): (FindingKind, u32),
@@ -20,9 +26,9 @@ fn finds(
         std::fs::read_to_string(&source).unwrap().lines().position(|line| line.contains("// BUG")).unwrap()
             as u32
             + 1;
-    rig.build("mi250x", &source, "-O2");
+    rig.build(gpu, &source, &format!("{flags} -O2"));
     let [_, timed] = ["functional", "timed"].map(|mode| {
-        let (done, report) = rig.run("", &format!("--gpu mi250x --mode {mode} {options}"));
+        let (done, report) = rig.run("", &format!("--gpu {gpu} --mode {mode} {options}"));
         let finding = only_finding(&report, kind);
         assert!(
             finding.file.as_ref().unwrap().ends_with(name) && finding.line.unwrap().abs_diff(line) <= slack,
@@ -42,43 +48,62 @@ fn an_unmapped_pointer_is_a_fault_on_its_line() {
         "host memory",
         "nearest allocation",
     ];
-    finds("unmapped.c", "", (FindingKind::InvalidAccess, 0), &words);
+    for toolchain in [AMD, NVIDIA, GCC] {
+        finds(toolchain, "unmapped.c", "", (FindingKind::InvalidAccess, 0), &words);
+    }
 }
 
 #[test]
 fn a_failed_assertion_keeps_the_output_and_the_launches_before_it() {
-    let (done, report) =
-        finds("assertion.c", "", (FindingKind::Trap, 0), &["trapped", "lane 5", "in __assert_fail"]);
-    assert!(
-        done.out.starts_with("before the fault\n") && done.out.contains("values[i] >= 0"),
-        "{}",
-        done.out
-    );
-    assert_eq!(report.launches.len(), 1);
+    for (toolchain, words) in
+        [(AMD, &["trapped", "lane 5", "in __assert_fail"][..]), (NVIDIA, &["lane 5"]), (GCC, &[])]
+    {
+        let (done, report) = finds(toolchain, "assertion.c", "", (FindingKind::Trap, 0), words);
+        assert!(
+            done.out.starts_with("before the fault\n") && done.out.contains("values[i] >= 0"),
+            "{}",
+            done.out
+        );
+        assert_eq!(report.launches.len(), 1);
+    }
 }
 
 #[test]
 fn hangs_say_where_the_waves_are() {
-    finds(
-        "barrier.c",
-        "--deadlock-timeout 0.1",
-        (FindingKind::Hang, 0),
-        &["deadlock", "1 wave is waiting at the barrier"],
-    );
-    finds(
-        "hang.c",
-        "--max-instructions 100000",
-        (FindingKind::Hang, 3),
-        &["within 100000 wave instructions"],
-    );
+    for (toolchain, waiting) in
+        [(AMD, "1 wave is waiting at the barrier"), (NVIDIA, "2 waves are waiting at the barrier")]
+    {
+        finds(
+            toolchain,
+            "barrier.c",
+            "--deadlock-timeout 0.1",
+            (FindingKind::Hang, 0),
+            &["deadlock", waiting],
+        );
+        finds(
+            toolchain,
+            "hang.c",
+            "--max-instructions 100000",
+            (FindingKind::Hang, 3),
+            &["within 100000 wave instructions"],
+        );
+    }
 }
 
 #[test]
 fn a_stack_overflow_names_the_setting_that_cures_it() {
-    finds("recursion.c", "", (FindingKind::InvalidAccess, 0), &["stack address", "LIBOMPTARGET_STACK_SIZE"]);
-    let rig = Rig::new();
-    rig.build("mi250x", &path("faults/recursion.c"), "-O2");
-    rig.run("LIBOMPTARGET_STACK_SIZE=65536", "--gpu mi250x").0.succeeded();
+    for toolchain @ (gpu, _) in [AMD, NVIDIA] {
+        finds(
+            toolchain,
+            "recursion.c",
+            "",
+            (FindingKind::InvalidAccess, 0),
+            &["stack address", "LIBOMPTARGET_STACK_SIZE"],
+        );
+        let rig = Rig::new();
+        rig.build(gpu, &path("faults/recursion.c"), "-O2");
+        rig.run("LIBOMPTARGET_STACK_SIZE=65536", &format!("--gpu {gpu}")).0.succeeded();
+    }
 }
 
 #[test]

@@ -14,13 +14,13 @@ const MAIN: &str = "use scaling\ninterface\nsubroutine increment(x) bind(c)\nrea
 const INCREMENT: &str = "void increment(float *x) {\n#pragma omp target map(x[0:1])\n*x += STEP;\n}\n";
 
 /// Every self-checking program passes. Each makes sure itself that it ran on the device.
-fn all_pass(gpu: &str, level: &str, mode: &str) {
+fn all_pass(gpu: &str, level: &str, options: &str) {
     let (rig, mut sources) = (Rig::new(), programs("fortran").unwrap());
     sources.retain(|source| source.extension().is_some_and(|it| it == "f90"));
     assert!(sources.len() >= 5);
     for source in sources {
         rig.build(gpu, &source, level);
-        let (done, report) = rig.run("", &format!("--gpu {gpu} --mode {mode}"));
+        let (done, report) = rig.run("", &format!("--gpu {gpu} {options}"));
         assert!(done.code == Some(0) && done.out.ends_with("ok\n"), "{}: {done:#?}", source.display());
         assert!(report.launches.iter().any(|launch| launch.file.is_some()), "{report}");
         if source.ends_with("output.f90") {
@@ -34,14 +34,14 @@ fn all_pass(gpu: &str, level: &str, mode: &str) {
 
 #[test]
 fn checks_pass_with_flang() {
-    all_pass("mi250x", "-O2", "timed");
-    all_pass("mi300x", "-O0", "functional");
+    all_pass("mi250x", "-O2", "--mode timed");
+    all_pass("mi300x", "-O0", "--mode functional");
 }
 
 #[test]
 fn checks_pass_with_gfortran() {
-    all_pass("h100", "-O2", "functional");
-    all_pass("h100", "-O0", "functional");
+    all_pass("h100", "-O2", "--mode timed --set compute_units=4");
+    all_pass("h100", "-O0", "--mode functional");
 }
 
 /// A module, a main program and a C function, each with a kernel, built in three ways.

@@ -1,4 +1,4 @@
-//! Real programs, built with clang and run through the stock OpenMP runtime.
+//! Real programs, built with clang and GCC and run through their stock OpenMP runtimes.
 
 mod common;
 
@@ -6,16 +6,22 @@ use common::Rig;
 use wavesim_report::{Limit, Mode};
 use wavesim_workloads::{path, programs};
 
+/// GCC 12 cannot build these.
+const BEYOND_GCC: [&str; 4] = ["handshake.c", "usm.c", "narrow.c", "indirect.cpp"];
+
 /// Every self-checking program passes in these modes. Each makes sure itself that it ran on the device.
 fn all_pass(gpu: &str, flags: &str, modes: &[&str]) {
-    let (rig, sources) = (Rig::new(), programs("checks").unwrap());
-    assert!(sources.len() >= 18);
+    let (rig, mut sources) = (Rig::new(), programs("checks").unwrap());
+    sources.retain(|source| !(flags.contains("gcc") && BEYOND_GCC.iter().any(|name| source.ends_with(name))));
+    assert!(sources.len() >= 14);
     for source in sources {
         rig.build(gpu, &source, flags);
         let is_unified = std::fs::read_to_string(&source).unwrap().contains("requires unified_shared_memory");
+        let variables = if is_unified && gpu.starts_with("mi") { "HSA_XNACK=1" } else { "" };
+        // GCC fills the GPU with waves that contend for one address, in a time that grows with their square.
+        let size = if flags.contains("gcc") { "--set compute_units=4" } else { "" };
         for mode in modes {
-            let (done, report) =
-                rig.run(if is_unified { "HSA_XNACK=1" } else { "" }, &format!("--gpu {gpu} --mode {mode}"));
+            let (done, report) = rig.run(variables, &format!("--gpu {gpu} --mode {mode} {size}"));
             assert!(
                 done.code == Some(0) && done.out.ends_with("ok\n"),
                 "{} in {mode} mode: {done:#?}",
@@ -45,6 +51,21 @@ fn checks_pass_unoptimised_on_cdna2() {
 #[test]
 fn checks_pass_unoptimised_on_cdna3() {
     all_pass("mi300a", "-O0", &["functional"]);
+}
+
+#[test]
+fn checks_pass_on_hopper() {
+    all_pass("h100", "-O2", &["functional", "timed"]);
+}
+
+#[test]
+fn checks_pass_unoptimised_on_hopper() {
+    all_pass("h100-pcie", "-O0", &["functional"]);
+}
+
+#[test]
+fn checks_pass_with_gcc() {
+    all_pass("h100", "--compiler gcc -O2", &["functional", "timed"]);
 }
 
 #[test]
@@ -95,10 +116,16 @@ fn a_source_file_is_built_run_and_summarised() {
 #[test]
 fn reports_repeat_on_any_number_of_threads() {
     let rig = Rig::new();
-    for name in ["checks/generic.c", "checks/reductions.c"] {
-        rig.build("mi250x", &path(name), "-O2");
+    let cases = [
+        ("mi250x", "-O2", "checks/generic.c"),
+        ("mi250x", "-O2", "checks/reductions.c"),
+        ("h100", "-O2", "checks/reductions.c"),
+        ("h100", "--compiler gcc -O2", "checks/critical.c"),
+    ];
+    for (gpu, flags, name) in cases {
+        rig.build(gpu, &path(name), flags);
         let [first, second] =
-            [1, 3].map(|threads| rig.run("", &format!("--gpu mi250x --threads {threads}")).1);
+            [1, 3].map(|threads| rig.run("", &format!("--gpu {gpu} --threads {threads}")).1);
         assert!(first == second && !first.launches.is_empty(), "{name}");
     }
 }

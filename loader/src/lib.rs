@@ -31,7 +31,7 @@ pub enum Error {
     #[error("it was built for other GPUs")]
     OtherGpus(Vec<u32>),
     /// It holds only NVIDIA's machine code.
-    #[error("the cubin holds no PTX, which is what wavesim runs; {KEEP_PTX}")]
+    #[error("the image holds no PTX, which is what wavesim runs; {KEEP_PTX}")]
     NoPtx,
     /// Its PTX cannot be parsed or linked.
     #[error("{place}: {message}")]

@@ -47,6 +47,13 @@ impl Heap {
         can
     }
 
+    /// Frees all of it, and gives it its first size again.
+    pub fn reset(&self) {
+        let (request, arena) = &mut *self.state.lock();
+        request.size = DEFAULT_BYTES;
+        arena.take().into_iter().for_each(|arena| _ = self.memory.free(arena.free.initial_range().start));
+    }
+
     pub(crate) fn allocate(&self, size: u64) -> Option<u64> {
         let (request, arena) = &mut *self.state.lock();
         let arena = match arena {

@@ -6,7 +6,7 @@
 
 static int arrived, released;
 
-static int load(int *flag) { return __atomic_load_n(flag, __ATOMIC_SEQ_CST); }
+static int load(int *flag) { return __atomic_load_n(flag, __ATOMIC_RELAXED); }
 
 static void *release(void *unused) {
   while (load(&arrived) < TEAMS) {

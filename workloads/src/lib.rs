@@ -4,6 +4,9 @@
 //! |---|---|
 //! | `examples` | To read and to try |
 //! | `checks` | Each tests a feature on the device, and ends by printing `ok` |
+//! | `fortran` | The same in Fortran |
+//! | `driver` | One program that tests the CUDA driver interface |
+//! | `ptx` | One program that tests every form of PTX instruction |
 //! | `faults` | Each goes wrong on the line marked `BUG` |
 //! | `speed` | For measuring the simulator itself |
 

@@ -80,6 +80,8 @@ pub enum Exchange {
 #[derive(Clone, Copy, Debug)]
 #[expect(missing_docs, reason = "each variant describes its fields")]
 pub enum Service {
+    /// CUDA's `vprintf`, which gives the number of arguments that it took.
+    Print { format: Operand, arguments: Operand, to: Option<u16> },
     /// C's `malloc`, with the pointer in two rows from `to`.
     Allocate { size: Operand, to: Option<u16> },
     /// C's `free`.

@@ -26,6 +26,9 @@ pub(super) const PRELOADED: std::ops::Range<u8> = 20..124;
 /// The argument block starts with the words for the registers from [`THREADS`] to [`SHARED_BYTES`].
 const FIRST_PARAMETER: u32 = 256;
 
+/// So many bytes before the parameters are zeros in which cooperative groups keep the barrier of a grid.
+pub(super) const GRID_WORKSPACE: u32 = 128;
+
 /// The memory that a launch's registers are filled from. `static_bytes` is the LDS that its kernel declares.
 pub fn argument_block(dispatch: &Dispatch, static_bytes: u32, arguments: &[u8]) -> Vec<u8> {
     let teams = [0, 1, 2].map(|axis| dispatch.grid[axis].div_ceil(dispatch.team[axis]));

@@ -11,6 +11,9 @@ use crate::program::SHARED_APERTURE;
 
 const LIBRARY: &str = include_str!("library.ptx");
 
+/// The library's variables that no text declares.
+const RESERVED: [&str; 2] = ["%reserved_smem_offset_0", "%reserved_smem_offset_1"];
+
 /// The distance between pointers to functions, which come after the variables and lead to no bytes.
 const POINTER_STEP: u64 = 16;
 
@@ -169,6 +172,7 @@ impl<'a> Linked<'a> {
             for (alias, original) in &unit.aliases {
                 names.extend(names.get(original).or(shared.get(original)).map(|&symbol| (*alias, symbol)));
             }
+            names.extend(RESERVED.into_iter().filter_map(|name| Some((name, *shared.get(name)?))));
             let missing = |linkage| if linkage == Linkage::Weak { Symbol::Null } else { Symbol::Undefined };
             let functions = unit.functions.iter().map(|function| (function.name, missing(function.linkage)));
             let variables = unit.variables.iter().filter(|variable| !variable.is_scoped).map(|it| {

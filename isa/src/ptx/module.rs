@@ -58,6 +58,8 @@ pub struct Kernel {
     pub registers: u32,
     /// The largest team that it was compiled for, if it says.
     pub most_threads: Option<u32>,
+    /// The only shape that its teams may have, if it says.
+    pub required_shape: Option<[u32; 3]>,
     /// Whether it must be launched in clusters of several teams.
     pub needs_clusters: bool,
 }
@@ -167,6 +169,7 @@ impl Linked<'_> {
                 .fold(needed, u32::min)
                 .clamp(16, 255),
             most_threads: function.most_threads,
+            required_shape: function.required_shape,
             needs_clusters: function.needs_clusters,
         }
     }

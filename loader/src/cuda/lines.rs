@@ -14,8 +14,8 @@ use crate::Location;
 
 /// For each section of PTX by name, the source of its lines. Damaged tables give fewer.
 pub(super) fn read(file: &File) -> HashMap<String, BTreeMap<u32, Location>> {
-    let (sources, mut units) = (table(file, ".debug_line"), HashMap::<_, BTreeMap<_, _>>::new());
-    for (address, ptx) in table(file, ".nv_debug_line_sass") {
+    let (sources, mut units) = (table(file, ".debug_line", None), HashMap::<_, BTreeMap<_, _>>::new());
+    for (address, ptx) in table(file, ".nv_debug_line_sass", Some(".nv_debug_ptx_txt")) {
         if let (Some(ptx), Some((_, Some(source)))) = (ptx, sources.range(..=address).next_back()) {
             units.entry(ptx.file).or_default().entry(ptx.line).or_insert_with(|| source.clone());
         }
@@ -24,7 +24,8 @@ pub(super) fn read(file: &File) -> HashMap<String, BTreeMap<u32, Location>> {
 }
 
 /// The line that starts at each address. Every function starts at zero, so its symbol goes in the upper word.
-fn table(file: &File, name: &str) -> BTreeMap<u64, Option<Location>> {
+/// A cubin that was never linked has one text, and leaves it `unnamed`.
+fn table(file: &File, name: &str, unnamed: Option<&str>) -> BTreeMap<u64, Option<Location>> {
     let (mut rows, mut offset) = (BTreeMap::new(), 0);
     let Some(section) = file.section_by_name(name) else { return rows };
     let mut bytes = section.data().unwrap_or_default().to_vec();
@@ -45,11 +46,14 @@ fn table(file: &File, name: &str) -> BTreeMap<u64, Option<Location>> {
                 }
                 _ => String::new(),
             };
-            let location =
-                row.file(header).zip(row.line()).filter(|_| !row.end_sequence()).map(|(file, line)| {
-                    let path = Path::new(&text(file.directory(header))).join(text(Some(file.path_name())));
-                    Location { file: path.to_string_lossy().into(), line: line.get() as u32 }
-                });
+            let path = row
+                .file(header)
+                .map(|file| Path::new(&text(file.directory(header))).join(text(Some(file.path_name()))));
+            let file = path.map_or(unnamed.map(String::from), |path| Some(path.to_string_lossy().into()));
+            let location = file
+                .zip(row.line())
+                .filter(|_| !row.end_sequence())
+                .map(|(file, line)| Location { file, line: line.get() as u32 });
             rows.insert(row.address(), location);
         }
     }

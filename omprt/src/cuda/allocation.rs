@@ -3,7 +3,7 @@
 use wavesim_sim::Device;
 use wavesim_sim::memory::{Allocation, MemoryError, Owner, Purpose};
 
-use super::{Driver, Error, Info, Out, Result, require};
+use super::{Driver, Error, In, Info, Out, Result, require};
 
 /// Rows of a pitched allocation start at multiples of this.
 const PITCH: u64 = 512;
@@ -32,7 +32,7 @@ impl Driver {
 
     /// Frees memory once nothing that was launched can be using it.
     fn free(&self, address: u64, is_host: bool) -> Result {
-        let context = self.current()?;
+        let context = self.owner_of(address)?;
         self.check_free(address, is_host)?;
         if address != 0 {
             context.synchronize();
@@ -58,7 +58,7 @@ impl Driver {
             self.known(address).ok_or(Error::InvalidValue)?;
         let device = if let Owner::Device(device) = owner { Some(device) } else { None };
         match attribute {
-            1 => value.set(std::sync::Arc::as_ptr(&self.current()?) as u64),
+            1 => value.set(std::sync::Arc::as_ptr(&self.owner_of(base)?) as u64),
             2 => value.set(1 + u32::from(device.is_some())), // host or device memory
             3 => value.set(address),                         // its address on the device
             4 if host_visible => value.set(address),         // and on the host
@@ -111,7 +111,7 @@ exports! {
     fn cuMemFreeAsync[driver](address: u64, stream: u64) {
         let stream = driver.stream(stream)?;
         driver.check_free(address, false)?;
-        stream.context()?.state.lock().allocations.remove(&address);
+        driver.owner_of(address)?.state.lock().allocations.remove(&address);
         stream.perform(move || _ = driver.platform.memory.free(address))
     }
 
@@ -151,6 +151,18 @@ exports! {
 
     fn cuPointerGetAttribute[driver](value: Info, attribute: u32, address: u64) {
         driver.describe_pointer(&value, attribute, address)
+    }
+
+    // Unlike the call for one attribute, this leaves alone what does not apply.
+    fn cuPointerGetAttributes[driver](count: u32, attributes: In<u32>, values: In<Info>, address: u64) {
+        for (&attribute, value) in attributes.slice(count as usize)?.iter().zip(values.slice(count as usize)?) {
+            driver.describe_pointer(value, attribute, address).ok();
+        }
+        Ok(())
+    }
+
+    fn cuStreamAttachMemAsync[driver](stream: u64, address: u64) {
+        driver.stream(stream).and(require(driver.known(address).is_some_and(|it| it.host_visible)))
     }
 
     // These are advice on placement. Simulated memory is in one place.

@@ -15,6 +15,8 @@ const STACK_BYTES: usize = 0;
 const HEAP_BYTES: usize = 2;
 const DEFAULT_LIMITS: [u64; 7] = [1024, 1 << 20, 0, 2, 2048, 64, 0];
 
+const ALL_FLAGS: u32 = 0xff;
+
 pub(super) struct Context {
     pub device: usize,
     pub default_stream: Arc<Stream>,
@@ -68,6 +70,13 @@ impl Driver {
         self.contexts.get(with_stack(|stack| stack.last().copied()).unwrap_or(0))
     }
 
+    /// The context that made an allocation, or else the current one.
+    pub(super) fn owner_of(&self, base: u64) -> Result<Arc<Context>> {
+        self.contexts
+            .find(|context| context.state.lock().allocations.contains(&base))
+            .map_or_else(|| self.current(), Ok)
+    }
+
     fn create_context(&self, device: usize, flags: u32) -> u64 {
         let state = Mutex::new(State { limits: DEFAULT_LIMITS, flags, ..State::default() });
         self.contexts.insert(Arc::new_cyclic(|context| Context {
@@ -80,16 +89,26 @@ impl Driver {
     /// Waits for its work, and frees all that it holds.
     fn clear(&self, context: &Context) {
         context.synchronize();
-        let fresh = State { limits: DEFAULT_LIMITS, ..State::default() };
+        let fresh = State { limits: DEFAULT_LIMITS, flags: context.state.lock().flags, ..State::default() };
         let State { streams, allocations, modules, .. } =
             std::mem::replace(&mut *context.state.lock(), fresh);
         streams.iter().for_each(|stream| _ = self.destroy_stream(Arc::as_ptr(stream) as u64));
         modules.into_iter().for_each(|module| _ = self.unload(module));
         allocations.into_iter().for_each(|address| _ = self.platform.memory.free(address));
+        // The contexts of a device share its heap.
+        if self
+            .contexts
+            .find(|other| other.device == context.device && !other.state.lock().modules.is_empty())
+            .is_none()
+        {
+            self.platform.devices[context.device].heap().reset();
+        }
     }
 
     fn start_context(&self, out: &Out<u64>, flags: u32, device: i32) -> Result {
-        let device = self.device(device).and_then(|device| out.set(0).map(|()| device))?;
+        let device = self
+            .device(device)
+            .and_then(|device| require(flags <= ALL_FLAGS).and(out.set(0)).map(|()| device))?;
         let context = self.create_context(device, flags);
         with_stack(|stack| stack.push(context));
         out.set(context)
@@ -125,8 +144,10 @@ exports! {
     }
 
     fn cuDevicePrimaryCtxSetFlags | cuDevicePrimaryCtxSetFlags_v2[driver](device: i32, flags: u32) {
-        driver.primaries[driver.device(device)?].lock().flags = flags;
-        Ok(())
+        let primary = &mut *driver.primaries[driver.device(device)?].lock();
+        require(flags <= ALL_FLAGS)?;
+        primary.flags = flags;
+        primary.context.map_or(Ok(()), |context| driver.contexts.get(context).map(|it| it.state.lock().flags = flags))
     }
 
     fn cuCtxCreate | cuCtxCreate_v2[driver](context: Out<u64>, flags: u32, device: i32) {
@@ -209,6 +230,10 @@ exports! {
 
     fn cuCtxSetCacheConfig[driver](preference: u32) {
         driver.current().and(require(preference < 4))
+    }
+
+    fn cuCtxGetCacheConfig[driver](preference: Out<u32>) {
+        driver.current().and_then(|_| preference.set(0))
     }
 
     // Every device reaches every other's memory, so these only keep count.

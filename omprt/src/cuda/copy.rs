@@ -74,6 +74,17 @@ impl Driver {
             .map(|()| address)
     }
 
+    /// Checks that what starts in an allocation ends in it. A kernel may reach to the end of the page.
+    fn check_range(&self, address: u64, size: usize) -> Result {
+        self.platform.owns(address, size)?;
+        require(
+            self.platform
+                .memory
+                .allocation(address)
+                .is_none_or(|it| address + size as u64 <= it.base + it.size),
+        )
+    }
+
     /// # Safety
     /// Host memory must be valid for `size` bytes.
     unsafe fn copy_now(&self, to: u64, from: u64, size: usize) {
@@ -90,7 +101,7 @@ impl Driver {
         if size == 0 {
             return Ok(stream);
         }
-        self.platform.check_copy(to, from, size)?;
+        self.check_range(to, size).and(self.check_range(from, size))?;
         if self.known(to).is_none() {
             stream.synchronize();
         }
@@ -158,7 +169,7 @@ impl Driver {
         };
         let extent = pitch.saturating_mul(last).saturating_add(row) as usize;
         require((address | pitch).is_multiple_of(size) && (last == 0 || pitch >= row))?;
-        self.platform.owns(self.on_device(address, extent)?, extent)?;
+        self.check_range(self.on_device(address, extent)?, extent)?;
         let pattern = element.repeat(width.min(MOST_AT_ONCE) as usize);
         stream.perform(move || {
             for (y, x) in (0..height).flat_map(|y| (0..row).step_by(pattern.len()).map(move |x| (y, x))) {

@@ -1,5 +1,6 @@
 //! Kernels: their attributes, their occupancy, and launches.
 
+use std::ffi::{CString, c_char};
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 
 use wavesim_report::{Finding, FindingKind};
@@ -18,6 +19,9 @@ pub(super) struct Function {
     device: usize,
     /// The most shared memory that a launch may add.
     dynamic_bytes: AtomicU32,
+    /// The share of L1's array that it would like for shared memory. A launch gets what it needs.
+    carve_out: AtomicU32,
+    name: CString,
 }
 
 /// The shape of a launch, laid out as `CUlaunchConfig` starts.
@@ -57,7 +61,8 @@ type BytesForThreads = Option<extern "C" fn(i32) -> usize>;
 impl Function {
     pub fn new(kernel: Kernel, module: u64, device: usize) -> Self {
         let dynamic_bytes = USUAL_SHARED_BYTES.saturating_sub(kernel.properties().lds_bytes).into();
-        Self { kernel, module, device, dynamic_bytes }
+        let name = CString::new(&kernel.properties().name[..]).unwrap_or_default();
+        Self { kernel, module, device, dynamic_bytes, carve_out: u32::MAX.into(), name }
     }
 
     fn blocks_per_multiprocessor(&self, driver: &Driver, threads: u32, dynamic_bytes: usize) -> u32 {
@@ -90,8 +95,8 @@ impl Function {
             4 => properties.used_registers.unwrap_or(properties.vector_registers),
             5 | 6 => driver.capability, // what its PTX and its code are for
             DYNAMIC_SHARED_BYTES => self.dynamic_bytes.load(SeqCst),
-            CARVE_OUT => u32::MAX, // no preference
-            2 | 7 | 10..=15 => 0,  // constant memory, cache mode and clusters
+            CARVE_OUT => self.carve_out.load(SeqCst),
+            2 | 7 | 10..=15 => 0, // constant memory, cache mode and clusters
             _ => return Err(Error::InvalidValue),
         })
     }
@@ -111,6 +116,12 @@ impl Function {
                     "a {what} of {given:?} was asked for, but each axis must be 1 to {largest:?}"
                 ));
             }
+        }
+        if let Some(required) = self.kernel.properties().required_shape.filter(|&required| required != block)
+        {
+            return invalid(format!(
+                "a block of {block:?} was asked for, but the kernel requires {required:?}"
+            ));
         }
         let (threads, most_bytes) = (block.iter().product(), self.dynamic_bytes.load(SeqCst));
         let most_threads = self.kernel.properties().most_threads.unwrap_or(MOST_THREADS).min(MOST_THREADS);
@@ -213,13 +224,17 @@ exports! {
         let room = driver.most_shared_bytes().saturating_sub(function.kernel.properties().lds_bytes);
         match attribute {
             DYNAMIC_SHARED_BYTES => require(value <= room).map(|()| function.dynamic_bytes.store(value, SeqCst)),
-            // It is only a preference. A launch gets the split of L1 that it needs.
-            _ => require(attribute == CARVE_OUT),
+            CARVE_OUT => require(value.wrapping_add(1) <= 101).map(|()| function.carve_out.store(value, SeqCst)),
+            _ => Err(Error::InvalidValue),
         }
     }
 
     fn cuFuncSetCacheConfig | cuFuncSetSharedMemConfig[driver](function: u64, preference: u32) {
         driver.functions.get(function).and(require(preference < 4))
+    }
+
+    fn cuFuncGetName[driver](name: Out<*const c_char>, function: u64) {
+        name.set(driver.functions.get(function)?.name.as_ptr())
     }
 
     fn cuFuncGetModule[driver](module: Out<u64>, function: u64) {

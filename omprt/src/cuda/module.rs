@@ -23,9 +23,13 @@ pub(super) struct Module {
     functions: Mutex<HashMap<String, u64>>,
 }
 
-/// Where the caller wants the text of an error: an address and a size.
+/// Where the caller wants the text of an error, and then how long it is.
 #[derive(Clone, Copy, Default)]
-struct Log(Option<(usize, usize)>);
+struct Log {
+    address: usize,
+    size: usize,
+    size_address: usize,
+}
 
 #[derive(Default)]
 pub(super) struct Link {
@@ -42,24 +46,28 @@ impl Log {
         const ERRORS: u32 = 5;
         let (options, values) = (options.slice(count as usize)?, values.slice(count as usize)?);
         let value = |wanted| {
-            options.iter().zip(values).find(|(option, _)| **option == wanted).map(|(_, value)| value.0)
+            options.iter().zip(values).find(|(option, _)| **option == wanted).map(|(_, value)| value)
         };
         let [information, errors] = [INFORMATION, ERRORS].map(|buffer| {
-            Self(
-                value(buffer)
-                    .zip(value(buffer + 1).map(|size| size as u32 as usize))
-                    .filter(|&(at, size)| at != 0 && size != 0),
-            )
+            value(buffer).zip(value(buffer + 1)).map_or(Self::default(), |(address, size)| Self {
+                address: address.0,
+                size: size.0 as u32 as usize,
+                size_address: std::ptr::from_ref(size).addr(),
+            })
         });
         [information, errors].iter().for_each(|log| log.write(""));
         Ok(errors)
     }
 
     fn write(self, text: &str) {
-        if let Some((address, size)) = self.0 {
-            let bytes: Vec<_> = text.bytes().take(size - 1).chain([0]).collect();
-            // SAFETY: the caller passed a buffer of that size, and keeps it while it loads or links.
-            unsafe { std::ptr::copy(bytes.as_ptr(), address as *mut u8, bytes.len()) };
+        if self.address != 0 && self.size != 0 {
+            let bytes: Vec<_> = text.bytes().take(self.size - 1).chain([0]).collect();
+            // SAFETY: the caller passed the buffer and the values of its options, and keeps both while it loads
+            // or links.
+            unsafe {
+                std::ptr::copy(bytes.as_ptr(), self.address as *mut u8, bytes.len());
+                (self.size_address as *mut usize).write(bytes.len() - 1);
+            }
         }
     }
 }

@@ -20,11 +20,26 @@ macro_rules! errors {
             match code {
                 0 => Some([c"CUDA_SUCCESS", c"no error"]),
                 $($code => Some([$name, $text]),)*
-                _ => None,
+                _ => NEVER_GIVEN.iter().find(|(known, _)| *known == code).map(|&(_, name)| [name, name]),
             }
         }
     };
 }
+
+/// Results that programs compare with, or print, but that no call here gives.
+const NEVER_GIVEN: &[(u32, &CStr)] = &[
+    (4, c"CUDA_ERROR_DEINITIALIZED"),
+    (222, c"CUDA_ERROR_UNSUPPORTED_PTX_VERSION"),
+    (700, c"CUDA_ERROR_ILLEGAL_ADDRESS"),
+    (702, c"CUDA_ERROR_LAUNCH_TIMEOUT"),
+    (709, c"CUDA_ERROR_CONTEXT_IS_DESTROYED"),
+    (710, c"CUDA_ERROR_ASSERT"),
+    (715, c"CUDA_ERROR_ILLEGAL_INSTRUCTION"),
+    (716, c"CUDA_ERROR_MISALIGNED_ADDRESS"),
+    (719, c"CUDA_ERROR_LAUNCH_FAILED"),
+    (800, c"CUDA_ERROR_NOT_PERMITTED"),
+    (999, c"CUDA_ERROR_UNKNOWN"),
+];
 
 errors! {
     InvalidValue = 1, c"CUDA_ERROR_INVALID_VALUE", c"an argument is null, out of range, or not in an allocation";

@@ -178,6 +178,11 @@ exports! {
         context.set(Arc::as_ptr(&driver.stream(stream)?.context()?) as u64)
     }
 
+    // There are no graphs to capture into.
+    fn cuStreamIsCapturing[driver](stream: u64, status: Out<u32>) {
+        driver.stream(stream).and_then(|_| status.set(0))
+    }
+
     fn cuStreamQuery[driver](stream: u64) {
         if driver.stream(stream)?.pending().is_empty() { Ok(()) } else { Err(Error::NotReady) }
     }

@@ -115,7 +115,7 @@ fn bad_access(plan: &Plan, access: BadAccess) -> Finding {
 
 fn stack_note(plan: &Plan) -> String {
     let advice = match plan.kernel.properties().has_dynamic_stack {
-        true => "; for deep recursion, raise LIBOMPTARGET_STACK_SIZE",
+        true => "; for deep recursion, raise the limit, as LIBOMPTARGET_STACK_SIZE does",
         false => "",
     };
     format!("a lane has {} bytes of stack{advice}", plan.stack_bytes)

@@ -7,7 +7,7 @@ use wavesim_isa::program::{
     Program, Service, Usage,
 };
 
-use super::print::Print;
+use super::service::Print;
 use super::{Wave, alu, cross};
 
 /// What an operation that touches only its own wave's registers does.

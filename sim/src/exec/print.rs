@@ -1,36 +1,19 @@
 //! Device `printf`.
 
 use fish_printf::{Arg, printf_c_locale};
-use wavesim_isa::program::Operand;
 
-use super::{BadAccess, Core, Wave, access, lanes_of};
+use super::BadAccess;
 
 /// Longer strings and wider fields are cut to this.
 const LONGEST: usize = 1 << 20;
 
-pub(crate) struct Print {
-    pub format: Operand,
-    pub arguments: Operand,
-    pub size: Operand,
-    pub result: u16,
-}
-
-/// Gives the text that the active lanes print.
-pub(super) fn print(
-    print: &Print,
-    core: &mut Core,
-    wave: &mut Wave,
-    lds: &[u8],
-) -> Result<Vec<u8>, BadAccess> {
-    let mut text = Vec::new();
-    for lane in lanes_of(wave.mask()) {
-        let (format, start) = (wave.lane_pair(print.format, lane), wave.lane_pair(print.arguments, lane));
-        let (size, before) = (wave.lane_word(print.size, lane).into(), text.len());
-        let read = |address| access::generic_byte(address, wave, lane, lds, &mut core.view);
-        Formatter { read, start, size, used: 0, text: &mut text }.format(format)?;
-        wave.rows[(print.result, lane)] = (text.len() - before) as u32;
-    }
-    Ok(text)
+/// The text for a format and `size` bytes of arguments, and how many arguments it took.
+pub(super) fn format(
+    read: impl FnMut(u64) -> Result<u8, BadAccess>,
+    [format, start, size]: [u64; 3],
+) -> Result<(Vec<u8>, u32), BadAccess> {
+    let mut formatter = Formatter { read, start, size, used: 0, count: 0, text: Vec::new() };
+    formatter.format(format).map(|()| (formatter.text, formatter.count))
 }
 
 /// Up to `most` bytes of a C string.
@@ -43,13 +26,14 @@ pub(super) fn string(
     bytes.take_while(|byte| !matches!(byte, Ok(0))).collect()
 }
 
-struct Formatter<'a, Read> {
+struct Formatter<Read> {
     read: Read,
     /// The arguments: where they are, their size, and how much of them has been used.
     start: u64,
     size: u64,
     used: u64,
-    text: &'a mut Vec<u8>,
+    count: u32,
+    text: Vec<u8>,
 }
 
 /// The part of a conversion before its letter.
@@ -61,18 +45,18 @@ struct Field {
     bits: u8,
 }
 
-impl<Read: FnMut(u64) -> Result<u8, BadAccess>> Formatter<'_, Read> {
+impl<Read: FnMut(u64) -> Result<u8, BadAccess>> Formatter<Read> {
     /// The next argument, or zero if they have run out.
     fn argument(&mut self, bytes: u64) -> Result<u64, BadAccess> {
         let first = self.used.next_multiple_of(bytes);
-        self.used = first + bytes;
+        (self.used, self.count) = (first + bytes, self.count + 1);
         let mut present = (first..self.used.min(self.size)).rev();
         present.try_fold(0, |value, offset| {
             Ok(value << 8 | u64::from((self.read)(self.start.wrapping_add(offset))?))
         })
     }
 
-    fn format(mut self, address: u64) -> Result<(), BadAccess> {
+    fn format(&mut self, address: u64) -> Result<(), BadAccess> {
         let format = string(&mut self.read, address, LONGEST)?;
         let mut rest = &format[..];
         while let Some(percent) = rest.iter().position(|&byte| byte == b'%') {

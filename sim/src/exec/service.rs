@@ -1,23 +1,53 @@
 //! What kernels ask of the driver. A scheduler has it done outside the engine, in an order of its choosing.
 
-use wavesim_isa::program::Service;
+use wavesim_isa::program::{Operand, Service};
 use wavesim_report::{Finding, FindingKind};
 
-use super::{Action, Core, Fault, Wave, access, lanes_of, print};
+use super::{Action, BadAccess, Core, Fault, Wave, access, lanes_of, print};
 use crate::launch::Plan;
+
+/// The operands of [`Operation::Print`](wavesim_isa::program::Operation::Print).
+pub(crate) struct Print {
+    pub format: Operand,
+    pub arguments: Operand,
+    pub size: Operand,
+    pub result: u16,
+}
 
 /// Carries out the step that stopped `wave` with [`Stop::Service`](super::Stop::Service).
 pub(crate) fn serve(plan: &Plan, core: &mut Core, wave: &mut Wave, lds: &[u8]) -> Result<(), Fault> {
     wave.pc -= 1;
-    match &plan.code.steps[wave.pc].action {
-        Action::Print(request) => (plan.console)(&print::print(request, core, wave, lds)?),
-        Action::Service(service) => {
-            lanes_of(wave.mask()).try_for_each(|lane| serve_lane(plan, core, wave, lds, service, lane))?
+    for lane in lanes_of(wave.mask()) {
+        match &plan.code.steps[wave.pc].action {
+            Action::Print(request) => {
+                let size = wave.lane_word(request.size, lane).into();
+                let (bytes, _) =
+                    print(plan, core, wave, lds, lane, [request.format, request.arguments], size)?;
+                wave.rows[(request.result, lane)] = bytes;
+            }
+            Action::Service(service) => serve_lane(plan, core, wave, lds, service, lane)?,
+            _ => unreachable!("the wave asked for nothing"),
         }
-        _ => unreachable!("the wave asked for nothing"),
     }
     wave.pc += 1;
     Ok(())
+}
+
+/// Gives how many bytes it printed, and how many arguments that took.
+fn print(
+    plan: &Plan,
+    core: &mut Core,
+    wave: &Wave,
+    lds: &[u8],
+    lane: usize,
+    pointers: [Operand; 2],
+    size: u64,
+) -> Result<(u32, u32), BadAccess> {
+    let [format, arguments] = pointers.map(|pointer| wave.lane_pair(pointer, lane));
+    let read = |address| access::generic_byte(address, wave, lane, lds, &mut core.view);
+    let (text, count) = print::format(read, [format, arguments, size])?;
+    (plan.console)(&text);
+    Ok((text.len() as u32, count))
 }
 
 fn serve_lane(
@@ -31,6 +61,13 @@ fn serve_lane(
     const LONGEST_TEXT: usize = 4096;
     let reported = |finding| Fault::Reported(Box::new(Finding { lane: Some(lane as u32), ..finding }));
     match *service {
+        Service::Print { format, arguments, to } => {
+            let count = match wave.lane_pair(format, lane) {
+                0 => u32::MAX,
+                _ => print(plan, core, wave, lds, lane, [format, arguments], u64::MAX)?.1,
+            };
+            to.into_iter().for_each(|to| wave.rows[(to, lane)] = count);
+        }
         Service::Allocate { size, to } => {
             let pointer = plan.heap.allocate(wave.lane_pair(size, lane)).unwrap_or(0);
             if let Some(to) = to {

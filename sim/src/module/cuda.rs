@@ -41,6 +41,7 @@ pub(super) fn load(device: &Device, bytes: &[u8]) -> Outcome<Image> {
         stack_bytes: kernel.stack_bytes,
         has_dynamic_stack: kernel.has_dynamic_stack,
         most_threads: kernel.most_threads,
+        required_shape: kernel.required_shape,
         needs_clusters: kernel.needs_clusters,
         parameters: kernel.parameters.clone(),
         ..Properties::named(&kernel.name, source.kernel_location(&module, kernel))

@@ -170,6 +170,8 @@ pub struct Properties {
     pub has_dynamic_stack: bool,
     /// The largest team that a launch may have, if the kernel sets a limit that the GPU enforces.
     pub most_threads: Option<u32>,
+    /// The only shape that its teams may have, if it says.
+    pub required_shape: Option<[u32; 3]>,
     /// Whether it must be launched in clusters of several teams, which cannot be done.
     pub needs_clusters: bool,
     /// For PTX, where each parameter is among the arguments.

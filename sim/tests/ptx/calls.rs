@@ -91,8 +91,8 @@ fn threads_print_and_assert() {
         "{SERVICES} .const .b8 format[] = {{37, 100, 44, 0}}; .global .b8 file[4] = {{120, 46, 99}};"
     );
     let print = ".local .u32 argument; st.local.u32 [argument], %t; cvta.local.u64 %d1, argument;
-        cvta.const.u64 %d2, format; setp.gt.u32 %p0, %t, 1; @%p0 call (%r1), vprintf, (%d2, %d1);";
-    assert_eq!(outcome(&texts, print, (1, 5)).unwrap().1, "2,3,4,");
+        cvta.const.u64 %d2, format; setp.gt.u32 %p0, %t, 1; @%p0 call (%r0), vprintf, (%d2, %d1);";
+    assert_eq!(outcome(&texts, print, (1, 5)).unwrap(), (vec![0, 0, 1, 1, 1], "2,3,4,".into()));
 
     let assert = "mov.u64 %d1, file; mov.u64 %d2, 0; mov.u32 %r1, 12; setp.eq.u32 %p0, %t, 3;
         @%p0 call __assertfail, (%d1, %d1, %r1, %d2, %d2);";

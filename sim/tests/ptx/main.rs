@@ -70,3 +70,8 @@ fn assert_stores(declarations: &str, body: &str, shape: (u32, u32), expected: im
 fn assert_says(finding: &Finding, words: &[&str]) {
     assert!(words.iter().all(|word| finding.to_string().contains(word)), "{finding}");
 }
+
+#[test]
+fn the_flag_of_a_difference_can_feed_a_sum_as_nvcc_has_it() {
+    assert_stores("", "sub.cc.u32 %r1, %t, 2; addc.u32 %r0, 0, 0;", (1, 4), |thread| (thread >= 2).into());
+}

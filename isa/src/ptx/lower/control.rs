@@ -4,7 +4,7 @@ use super::frame::registers;
 use super::scope::Meaning;
 use super::{INVALID, Lowering, Result, require};
 use crate::flow::Value;
-use crate::program::{self, Class, Failure, Operation, Relation, Service};
+use crate::program::{Class, Failure, Operation, Relation, Service};
 use crate::ptx::link::Symbol;
 use crate::ptx::syntax::{Operand, Signature};
 use crate::ptx::types::Type;
@@ -121,18 +121,16 @@ impl<'a> Lowering<'a> {
         const POINTER: Type = Type::U64;
         match self.modifiers.any(&["print", "allocate", "free", "assertion"]).ok_or(INVALID)? {
             "print" => {
-                let ((to, sources), printed) = (self.typed([POINTER; 2])?, self.out.register(1));
+                let ((to, sources), count) = (self.typed([POINTER; 2])?, self.out.register(1));
                 self.out.ordered(
                     Class::Internal,
                     &sources,
-                    [Some(printed), None],
+                    [Some(count), None],
                     |[format, arguments, ..], [to, _]| {
-                        let (size, result) =
-                            (program::Operand::Constant(u32::MAX.into()), to.unwrap_or_default());
-                        Operation::Print { format, arguments, size, result }
+                        Operation::Service(Service::Print { format, arguments, to })
                     },
                 );
-                return self.assign(to, printed.into(), Type::U32);
+                return self.assign(to, count.into(), Type::U32);
             }
             "allocate" => {
                 let ((to, size), pointer) = (self.typed([Type::U64])?, self.out.register(2));

@@ -40,7 +40,8 @@ impl Lowering<'_> {
         self.assign(to, result, of)
     }
 
-    /// A sum or a difference, which honours `.sat` and `.cc`.
+    /// A sum or a difference, which honours `.sat` and `.cc`. The manual calls a difference's flag a borrow, but
+    /// nvcc's code counts on the opposite, as an adder gives it.
     fn sum(&mut self, [a, b]: [Value; 2], of: Type, adds: bool, takes_carry: bool) -> Result<Value> {
         let (format, sets_carry) = (of.unsigned(), self.modifiers.has("cc"));
         if of == Type::S32 && self.modifiers.has("sat") {
@@ -54,7 +55,12 @@ impl Lowering<'_> {
         let (op, wrapped) = if adds { (IntOp::Add, Relation::LESS) } else { (IntOp::Sub, Relation::GREATER) };
         let mut terms = vec![b];
         if takes_carry {
-            terms.push(self.out.select(of.words(), self.carry.into(), 1.into(), Value::ZERO));
+            terms.push(self.out.select(
+                of.words(),
+                self.carry.into(),
+                u32::from(adds).into(),
+                u32::from(!adds).into(),
+            ));
         }
         let (mut sum, mut carry) = (a, Value::ZERO);
         for term in terms {
@@ -66,7 +72,8 @@ impl Lowering<'_> {
             }
         }
         if sets_carry {
-            self.out.copy(self.carry, carry);
+            let flag = if adds { carry } else { self.not(carry) };
+            self.out.copy(self.carry, flag);
         }
         Ok(sum)
     }

@@ -45,6 +45,12 @@ impl Lowering<'_> {
             "%globaltimer" => return Ok(self.clock(Clock::Ticks(1))),
             "%globaltimer_lo" => self.clock(Clock::Ticks(1)).word(0),
             "%globaltimer_hi" => self.clock(Clock::Ticks(1)).word(1),
+            "%envreg1" | "%envreg2" => {
+                let before = Value::Constant(abi::GRID_WORKSPACE.into());
+                let address =
+                    self.out.int(IntOp::Sub, Type::U64.int(), &[Value::Scalar(abi::PARAMETERS), before]);
+                address.word((name.text == "%envreg1").into())
+            }
             "%cluster_nctaid" | "%cluster_nctarank" | "%gridid" => 1.into(),
             "%cluster_ctaid" | "%cluster_ctarank" | "%is_explicit_cluster" | "%current_graph_exec" => {
                 Value::ZERO

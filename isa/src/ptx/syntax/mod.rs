@@ -78,6 +78,7 @@ pub(super) struct Function<'a> {
     pub is_kernel: bool,
     pub signature: Signature<'a>,
     pub most_threads: Option<u32>,
+    pub required_shape: Option<[u32; 3]>,
     pub most_registers: Option<u32>,
     pub needs_clusters: bool,
     /// Absent in a declaration.

@@ -99,15 +99,18 @@ impl<'a> Parser<'a> {
                 return Ok(function);
             } else if tokens.accept("{") {
                 return Ok(Function { body: Some(self.body()?), ..function });
-            } else if tokens.accept(".maxntid") || tokens.accept(".reqntid") {
-                function.most_threads = Some(tokens.product()?);
+            } else if tokens.accept(".reqntid") {
+                function.required_shape = Some(tokens.shape()?);
+                function.most_threads = function.required_shape.map(product);
+            } else if tokens.accept(".maxntid") {
+                function.most_threads = Some(product(tokens.shape()?));
             } else if tokens.accept(".maxnreg") {
-                function.most_registers = Some(tokens.product()?);
+                function.most_registers = Some(product(tokens.shape()?));
             } else if tokens.accept(".reqnctapercluster") {
-                function.needs_clusters = tokens.product()? > 1;
+                function.needs_clusters = product(tokens.shape()?) > 1;
             } else if [".minnctapersm", ".maxnctapersm", ".maxclusterrank"].iter().any(|it| tokens.accept(it))
             {
-                tokens.product()?;
+                tokens.shape()?;
             } else if !(tokens.accept(".noreturn")
                 || tokens.accept(".explicitcluster")
                 || self.annotation()?)
@@ -203,13 +206,16 @@ impl<'a> Tokens<'a> {
         }
     }
 
-    /// The product of some numbers with commas between them.
-    fn product(&mut self) -> Result<u32, Error> {
-        let mut product = self.count()?;
-        while self.accept(",") {
-            product = product.saturating_mul(self.count()?);
+    /// Up to three numbers with commas between them, and ones for the rest.
+    fn shape(&mut self) -> Result<[u32; 3], Error> {
+        let mut shape = [1; 3];
+        for along in &mut shape {
+            *along = self.count()?.try_into().unwrap_or(u32::MAX);
+            if !self.accept(",") {
+                break;
+            }
         }
-        Ok(product.try_into().unwrap_or(u32::MAX))
+        Ok(shape)
     }
 
     /// Skips the optional fields of a directive, which run from a comma to the end of its line.
@@ -232,6 +238,10 @@ impl<'a> Tokens<'a> {
         }
         Ok(())
     }
+}
+
+fn product(shape: [u32; 3]) -> u32 {
+    shape.into_iter().fold(1, u32::saturating_mul)
 }
 
 fn is_static(space: StateSpace) -> bool {

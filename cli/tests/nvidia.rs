@@ -1,0 +1,127 @@
+//! The CUDA driver under programs that call it themselves, and what is peculiar to NVIDIA's images.
+
+mod common;
+
+use std::path::{Path, PathBuf};
+
+use common::{Rig, WAVESIM, finish, only_finding};
+use wavesim_report::FindingKind;
+use wavesim_workloads::{path, programs};
+
+/// The toolkit that `wavesim cc` uses.
+fn toolkit(rig: &Rig) -> PathBuf {
+    let listing = rig.wavesim("doctor").out;
+    listing.lines().find_map(|line| line.trim().strip_prefix("CUDA 12 toolkit")).unwrap().trim().into()
+}
+
+/// Builds the files of a folder into `./program`, for the host alone.
+fn build_for_host(rig: &Rig, folder: &str, flags: &[String]) {
+    let mut command = rig.command("cc");
+    finish(command.args(["-O1", "-o", "program"]).args(programs(folder).unwrap()).args(flags)).succeeded();
+}
+
+#[test]
+fn every_form_of_instruction_agrees_with_its_reference() {
+    let rig = Rig::new();
+    build_for_host(&rig, "ptx", &["-lm".into(), "-ldl".into()]);
+    let out =
+        rig.wavesim("run --gpu h100 --mode functional -- ./program --record record.txt").succeeded().out;
+    let counts: Vec<u32> = out.split_whitespace().filter_map(|word| word.parse().ok()).collect();
+    assert!(out.ends_with("ok\n") && counts.windows(2).any(|it| it[0] == it[1] && it[0] > 8000), "{out}");
+    assert!(
+        rig.wavesim("run --gpu h100 -- ./program --compare record.txt").succeeded().out.ends_with("ok\n")
+    );
+}
+
+#[test]
+fn the_driver_interface_behaves_as_its_manual_says() {
+    let (rig, library) = (Rig::new(), Path::new(WAVESIM).with_file_name("deps/libwavesim_omprt.so"));
+    std::os::unix::fs::symlink(library, rig.path("libcuda.so")).unwrap();
+    let headers = ["include", "targets/x86_64-linux/include"]
+        .map(|it| format!("-I{}", toolkit(&rig).join(it).display()));
+    build_for_host(
+        &rig,
+        "driver",
+        &[&headers[..], &["-pthread", "-L.", "-lcuda"].map(String::from)].concat(),
+    );
+    for options in ["--mode timed", "--mode functional --devices 2"] {
+        let (done, report) = rig.run("", &format!("--gpu h100 {options}"));
+        assert!(
+            done.err.contains("warning: a driver call failed") && report.findings.is_empty(),
+            "{done:#?}"
+        );
+        assert!(done.succeeded().out.ends_with("ok\n"));
+    }
+}
+
+#[test]
+fn occupancy_and_source_lines_come_from_the_cubin() {
+    let rig = Rig::new();
+    rig.build("h100", &path("examples/saxpy.c"), "-O2");
+    let listing = rig.wavesim("inspect program --kernel saxpy").succeeded().out;
+    let row: Vec<_> =
+        listing.lines().find(|line| line.contains("saxpy.c:8 ")).unwrap().split_whitespace().collect();
+    let registers: u32 = row[row.len() - 4].parse().expect("an estimate starts with ~");
+    assert!(listing.contains("fma.rn.f32") && listing.contains("; folded"), "{listing}");
+
+    let launch = rig.run("", "--gpu h100").1.launches.remove(0);
+    assert_eq!(
+        (launch.occupancy.vector_registers, launch.lanes_per_wave),
+        (registers.next_multiple_of(8), 32)
+    );
+    let worst = &launch.timing.unwrap().hotspots[0];
+    assert!(worst.line == Some(9) && worst.instruction.starts_with("fma"), "{worst:?}");
+}
+
+#[test]
+fn a_cubin_with_no_ptx_names_the_flag_to_add() {
+    let rig = Rig::new();
+    rig.build("h100", &path("speed/empty.c"), "-O2");
+    let (mut bytes, name) = (std::fs::read(rig.path("program")).unwrap(), b".nv_debug_ptx_txt");
+    while let Some(at) = bytes.windows(name.len()).position(|window| window == name) {
+        bytes[at + 1] = b'X';
+    }
+    rig.write("program", bytes);
+    let (done, report) = rig.run("", "--gpu h100");
+    only_finding(&report, FindingKind::InvalidCodeObject);
+    done.failed_with(&["holds no PTX", "-Xcuda-ptxas -lineinfo"]);
+    rig.write("script", "./program");
+    assert!(rig.wavesim("run --gpu h100 -- sh script").err.contains("-Xcuda-ptxas -lineinfo"));
+}
+
+#[test]
+fn a_parse_error_in_a_programs_ptx_is_a_finding() {
+    let rig = Rig::new();
+    rig.build("h100", &path("speed/empty.c"), "--compiler gcc -O2");
+    let mut bytes = std::fs::read(rig.path("program")).unwrap();
+    let at = bytes.windows(8).position(|window| window == b"ret.uni;").unwrap();
+    bytes[at + 3] = b'#' + 1;
+    bytes[at + 7] = b'?';
+    rig.write("program", bytes);
+    let (done, report) = rig.run("", "--gpu h100");
+    only_finding(&report, FindingKind::InvalidCodeObject);
+    done.failed_with(&["of PTX text 1: expected an operand, found `?`", "the line is `ret$uni?`"]);
+}
+
+#[test]
+fn a_binary_for_the_other_vendor_names_the_gpus_that_fit() {
+    let rig = Rig::new();
+    for (gpu, flags, other, fitting) in [
+        ("h100", "-O2", "mi210", "--gpu h100 or"),
+        ("h100", "--compiler gcc -O2", "mi210", "--gpu gh200"),
+        ("mi210", "-O2", "h100", "--gpu mi250x"),
+    ] {
+        rig.build(gpu, &path("speed/empty.c"), flags);
+        let (done, report) = rig.run("", &format!("--gpu {other}"));
+        only_finding(&report, FindingKind::WrongGpu);
+        done.failed_with(&[fitting]);
+    }
+}
+
+#[test]
+fn only_grace_hopper_reaches_host_memory_unasked() {
+    let rig = Rig::new();
+    rig.build("h100", &path("faults/unmapped.c"), "-O2");
+    rig.run("HSA_XNACK=1", "--gpu h100").0.failed_with(&["requires unified_shared_memory"]);
+    assert_eq!(rig.run("", "--gpu gh200").1.findings, []);
+}
