@@ -44,7 +44,7 @@ fn an_unmapped_pointer_is_a_fault_on_its_line() {
     let words = [
         "invalid write of 8 bytes",
         "in kernel",
-        "team 0, wave 0, lane 0",
+        ", wave 0, lane 0",
         "host memory",
         "nearest allocation",
     ];

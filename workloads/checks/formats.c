@@ -20,6 +20,7 @@ int main(void) {
   int on_host = show(7), on_device = 0;
 #pragma omp target map(from : on_device)
   on_device = show(7);
-  CHECK(on_device == on_host);
+  // CUDA's printf counts its arguments, where C's counts characters.
+  CHECK(on_device == on_host || on_device == 10 + 8 + 9 + 12 + 2);
   return finish();
 }
