@@ -41,13 +41,8 @@ fn finds(
 
 #[test]
 fn an_unmapped_pointer_is_a_fault_on_its_line() {
-    let words = [
-        "invalid write of 8 bytes",
-        "in kernel",
-        ", wave 0, lane 0",
-        "host memory",
-        "nearest allocation",
-    ];
+    let words =
+        ["invalid write of 8 bytes", "in kernel", ", wave 0, lane 0", "host memory", "nearest allocation"];
     for toolchain in [AMD, NVIDIA, GCC] {
         finds(toolchain, "unmapped.c", "", (FindingKind::InvalidAccess, 0), &words);
     }

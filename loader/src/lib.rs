@@ -10,7 +10,8 @@ mod source;
 pub use source::{Location, Region, SourceMap};
 
 /// How to make a cubin keep its PTX.
-pub const KEEP_PTX: &str = "build every file with `wavesim cc`, or add `-Xcuda-ptxas -lineinfo` to clang's flags (`-lineinfo` to nvcc's)";
+pub const KEEP_PTX: &str = "build every file with `wavesim cc`, or add `-Xcuda-ptxas -lineinfo` \
+                            to clang's flags (`-lineinfo` to nvcc's)";
 
 /// Why a file cannot be loaded.
 #[derive(Debug, thiserror::Error)]

@@ -1,7 +1,8 @@
 //! What code needs when each lane is a thread of its own: calls, barriers, and meetings within a wave.
 //!
-//! Such code has waves of at most 32 lanes. It keeps predicates in rows, as a word of ones or of zeros for each lane. A call moves a window
-//! over the wave's rows, so each function counts its rows from zero and recursion needs nothing saved.
+//! Such code has waves of at most 32 lanes. It keeps predicates in rows, as a word of ones or of zeros for each
+//! lane. A call moves a window over the wave's rows, so each function counts its rows from zero and recursion
+//! needs nothing saved.
 
 use super::{AtomicOp, Operand};
 

@@ -81,8 +81,11 @@ exports! {
         driver.stream(stream).and_then(|_| driver.allocate(&address, |device| device.allocate(size)))
     }
 
-    fn cuMemAllocPitch | cuMemAllocPitch_v2[driver](address: Out<u64>, pitch: Out<u64>, width: u64, height: u64, element: u32) {
-        let row = width.checked_next_multiple_of(PITCH).filter(|_| matches!(element, 4 | 8 | 16) && width.min(height) > 0);
+    fn cuMemAllocPitch | cuMemAllocPitch_v2[driver](
+        address: Out<u64>, pitch: Out<u64>, width: u64, height: u64, element: u32
+    ) {
+        let is_valid = matches!(element, 4 | 8 | 16) && width.min(height) > 0;
+        let row = width.checked_next_multiple_of(PITCH).filter(|_| is_valid);
         let row = row.ok_or(Error::InvalidValue)?;
         pitch.set(row).and_then(|()| driver.allocate(&address, |device| device.allocate(row.saturating_mul(height))))
     }

@@ -209,7 +209,8 @@ exports! {
     fn cuCtxGetLimit[driver](value: Out<u64>, limit: u32) {
         let context = driver.current()?;
         let stored = context.state.lock().limits.get(limit as usize).copied().ok_or(Error::UnsupportedLimit)?;
-        value.set(if limit as usize == HEAP_BYTES { driver.platform.devices[context.device].heap().size() } else { stored })
+        let heap = driver.platform.devices[context.device].heap();
+        value.set(if limit as usize == HEAP_BYTES { heap.size() } else { stored })
     }
 
     fn cuCtxSetLimit[driver](limit: u32, value: u64) {

@@ -263,7 +263,9 @@ macro_rules! fills {
                 driver.fill((address, pitch), &value.to_le_bytes(), [width, height], DEFAULT)
             }
 
-            fn $plane_in_stream[driver](address: u64, pitch: u64, value: $element, width: u64, height: u64, stream: u64) {
+            fn $plane_in_stream[driver](
+                address: u64, pitch: u64, value: $element, width: u64, height: u64, stream: u64
+            ) {
                 driver.fill((address, pitch), &value.to_le_bytes(), [width, height], stream)
             }
         }

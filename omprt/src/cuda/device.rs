@@ -43,7 +43,7 @@ impl Driver {
             16 => gpu.compute_units,
             18 => gpu.shares_host_memory.into(),
             33 => device as u32 + 1, // its PCI bus
-            36 => (u64::from(gpu.hbm.read_gb_per_s) * 4_000_000 / u64::from(bus_bits)) as u32, // the memory clock, in kHz
+            36 => (u64::from(gpu.hbm.read_gb_per_s) * 4_000_000 / u64::from(bus_bits)) as u32, // memory clock, kHz
             37 => bus_bits,
             38 => (gpu.chiplets * gpu.l2.size_kib).saturating_mul(1024),
             39 => gpu.waves_per_cu() * lanes,
@@ -60,7 +60,7 @@ impl Driver {
             // Copies beside kernels, mapped, registered and managed host memory, unified addresses, caching in
             // L1, and cooperative launches.
             15 | 19 | 41 | 79 | 80 | 83 | 89 | 91 | 95 | 99 => 1,
-            1..=LAST_ATTRIBUTE => 0,
+            _ if (1..=LAST_ATTRIBUTE).contains(&attribute) => 0,
             _ => return Err(Error::InvalidValue),
         })
     }

@@ -52,7 +52,8 @@ impl Driver {
 exports! {
     fn cuEventCreate[driver](event: Out<u64>, flags: u32) {
         driver.current().and(require(flags < 8)).and(event.set(0))?;
-        event.set(driver.events.insert(Arc::new(Event { is_timed: flags & DISABLE_TIMING == 0, record: Mutex::default() })))
+        let created = Event { is_timed: flags & DISABLE_TIMING == 0, record: Mutex::default() };
+        event.set(driver.events.insert(Arc::new(created)))
     }
 
     fn cuEventDestroy | cuEventDestroy_v2[driver](event: u64) {

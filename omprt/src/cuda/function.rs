@@ -134,7 +134,8 @@ impl Function {
                 invalid(format!("a team has {threads} threads, but must have 1 to {most_threads}"))
             }
             _ if shared_bytes > most_bytes => invalid(format!(
-                "a team asks for {shared_bytes} more bytes of LDS, but may have {most_bytes} unless cuFuncSetAttribute allows more"
+                "a team asks for {shared_bytes} more bytes of LDS, but may have {most_bytes} \
+                 unless cuFuncSetAttribute allows more"
             )),
             _ if resident == 0 => Err((
                 Error::LaunchOutOfResources,
@@ -252,7 +253,8 @@ exports! {
         blocks: Out<u32>, function: u64, threads: i32, dynamic_bytes: usize,
     ) {
         let function = driver.functions.get(function)?;
-        require(threads > 0).and_then(|()| blocks.set(function.blocks_per_multiprocessor(driver, threads as u32, dynamic_bytes)))
+        require(threads > 0)?;
+        blocks.set(function.blocks_per_multiprocessor(driver, threads as u32, dynamic_bytes))
     }
 
     // The largest block of those that keep the most threads resident.

@@ -167,9 +167,11 @@ exports! {
         function.set(*owner.functions.lock().entry(name.into()).or_insert_with(create))
     }
 
-    fn cuModuleGetGlobal | cuModuleGetGlobal_v2[driver](address: Out<u64>, size: Out<u64>, module: u64, name: In<c_char>) {
+    fn cuModuleGetGlobal | cuModuleGetGlobal_v2[driver](
+        address: Out<u64>, size: Out<u64>, module: u64, name: In<c_char>
+    ) {
         let (module, name) = (driver.modules.get(module)?, name.text()?);
-        let variable = module.loaded.variables().find(|variable| variable.name.as_bytes() == name).ok_or(Error::NotFound)?;
+        let variable = module.loaded.variables().find(|it| it.name.as_bytes() == name).ok_or(Error::NotFound)?;
         address.offer(variable.address);
         size.offer(variable.size);
         Ok(())

@@ -192,7 +192,9 @@ exports! {
     }
 
     // A fault ends the program, so a callback is only ever told of success.
-    fn cuStreamAddCallback[driver](stream: u64, callback: Option<extern "C" fn(u64, u32, Data)>, data: Data, flags: u32) {
+    fn cuStreamAddCallback[driver](
+        stream: u64, callback: Option<extern "C" fn(u64, u32, Data)>, data: Data, flags: u32
+    ) {
         let callback = callback.filter(|_| flags == 0).ok_or(Error::InvalidValue)?;
         driver.stream(stream)?.submit(move || callback(stream, 0, data))
     }

@@ -107,7 +107,7 @@ impl<'a> Lowering<'a> {
     fn generic(&mut self, space: StateSpace, address: Value) -> Value {
         let start = self.start_of(space);
         match (self.actual(space), start, address) {
-            (_, Value::Constant(start), _) if start == 0 => address,
+            (_, Value::ZERO, _) => address,
             (_, Value::Constant(start), Value::Constant(address)) => {
                 Value::Constant(start.wrapping_add(address))
             }
