@@ -35,7 +35,8 @@ fn offer(gpu: &Gpu, path: &Path) -> Offer {
         if image.is_nvidia() && !image.is_bitcode() && matches!(gpu.architecture(), Architecture::Nvidia(_)) {
             // The driver finds what is wrong within the PTX, and can say so.
             match gpu.read_ptx(image.bytes) {
-                Ok(code) if image.is_from_gcc() || code.mentions_kernel() => return Offer::Usable,
+                Ok(code) if code.mentions_kernel() => return Offer::Usable,
+                Ok(_) if image.is_from_gcc() => {}
                 Ok(_) => return Offer::Nothing,
                 Err(finding) => problem = Some(*finding),
             }

@@ -84,12 +84,15 @@ pub fn build(gcc: &Compiler, line: &CommandLine) -> Result<ExitStatus> {
     let mut command = gcc.command();
     // Line tables put source lines in reports and change no code. The user's flags come later, and win.
     command.args(OFFLOAD).arg("-g1");
-    command.args(LINK.iter().filter(|_| line.links())).args(&line.arguments);
+    if line.links() {
+        // GCC 12 misorders the variables that follow one in a `link` clause, so ours come before the user's.
+        command.args(LINK).arg(device_library(gcc)?);
+    }
+    command.args(&line.arguments);
     // The device has none of the checking functions that this would have glibc's headers call.
     command.arg("-U_FORTIFY_SOURCE");
     if line.links() {
-        // `-x none` undoes any `-x` of the user's.
-        command.args(["-x", "none"]).arg(device_library(gcc)?).args(HOST_LIBRARIES);
+        command.args(HOST_LIBRARIES);
         // What registers the device code joins the link after unused libraries have been dropped.
         command.args(["-Wl,--push-state,--no-as-needed", "-lgomp", "-Wl,--pop-state"]);
     }
