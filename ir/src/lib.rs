@@ -10,6 +10,8 @@
 //! | Look up an operation | [`Operation::MNEMONICS`], which comes from the list in `operation_list.rs` |
 //! | Look up what arithmetic takes and returns | [`Function::signature`] |
 //! | Find the registers that an operation uses | [`Operation::visit_operands`] |
+//! | Find the registers that are live | [`Liveness`] |
+//! | Find the values that are uniform or affine | [`shape`] |
 //! | Print or parse a program | [`text`] |
 //! | Check a program | [`Program::verify`] |
 //! | Compile code with virtual registers, such as PTX, to a program | [`flow`] |
@@ -22,11 +24,13 @@ mod field;
 mod float_mode;
 pub mod flow;
 mod function;
+mod liveness;
 mod number;
 mod operand;
 mod operation;
 mod operation_list;
 mod program;
+pub mod shape;
 mod signature;
 mod target;
 pub mod text;
@@ -41,6 +45,7 @@ pub use entry::{Entry, Preset};
 pub use field::{OperandRole, OperandUse};
 pub use float_mode::{FloatMode, ModeOverride, Rounding};
 pub use function::{FloatOp, Function, IntOp, MathOp, WordOp};
+pub use liveness::{Live, Liveness, Registers, writes_mask};
 pub use number::{Float8, FloatType, IntType, Number, Relation, float_class};
 pub use operand::{LANES, MASK, MODE, Operand};
 pub use operation::{Clock, Compute, Condition, CrossLane, Failure, LaneSource, Operation};

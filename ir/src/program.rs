@@ -45,6 +45,12 @@ pub enum Class {
 }
 
 impl Class {
+    /// Whether the instruction goes to a cache or to LDS.
+    #[inline(always)]
+    pub fn uses_memory(self) -> bool {
+        matches!(self, Self::ScalarMemory | Self::Lds | Self::VectorMemory | Self::GenericMemory)
+    }
+
     /// Whether the instruction works lane by lane, so that its mask counts towards lane utilisation.
     pub fn uses_lanes(self) -> bool {
         !matches!(self, Self::Internal | Self::Branch | Self::Scalar | Self::ScalarMemory)

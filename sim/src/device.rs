@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
-use wavesim_engine::HostThreads;
+use wavesim_engine::{HostThreads, JIT_THRESHOLD};
 use wavesim_memory::{Memory, MemoryError, Owner, Purpose, Request, Shadowing, View};
 use wavesim_report::{Finding, Mode};
 
@@ -49,6 +49,7 @@ pub struct Device {
     pub(crate) selection: Selection,
     pub(crate) recording: Recording,
     pub(crate) shortcuts: Shortcuts,
+    pub(crate) jit_threshold: Option<u16>,
     pub(crate) memory: Arc<Memory>,
     pub(crate) heap: Arc<Heap>,
     pub(crate) console: Arc<Console>,
@@ -77,6 +78,7 @@ impl Device {
             selection: Selection::default(),
             recording: Recording::default(),
             shortcuts: Shortcuts::default(),
+            jit_threshold: Some(JIT_THRESHOLD),
             findings: Mutex::default(),
             memory,
             index: 0,
@@ -109,6 +111,13 @@ impl Device {
     #[must_use]
     pub fn with_checks(self, checks: Checks) -> Self {
         Self { checks, ..self }
+    }
+
+    /// Sets how often waves come to a step before it is compiled to the host's machine code, or with `None` has all code
+    /// interpreted. That changes no result and no cycle.
+    #[must_use]
+    pub fn with_jit_threshold(self, jit_threshold: Option<u16>) -> Self {
+        Self { jit_threshold, ..self }
     }
 
     /// Limits timed mode to the launches in `selection`.

@@ -122,6 +122,7 @@ pub(crate) fn lay_out(
         heap: Arc::clone(&device.heap),
         console: Arc::clone(&device.console),
         checks_bounds: device.checks.has_bounds(),
+        jit_threshold: device.jit_threshold,
         schedule_seed: device.checks.schedule_seed,
     };
     Ok((grid, occupancy))

@@ -54,7 +54,7 @@ pub use properties::Properties;
 pub use running::Running;
 pub use selection::Selection;
 pub use wavesim_check::{Checks, Outcome};
-pub use wavesim_engine::{Console, Geometry, Variable};
+pub use wavesim_engine::{Console, Geometry, JIT_THRESHOLD, Variable};
 pub use wavesim_gpu::{self as gpu, Gpu};
 pub use wavesim_memory::{self as memory, Heap};
 pub use wavesim_report as report;

@@ -9,6 +9,7 @@ pub mod doctor;
 pub mod gpus;
 mod hardware;
 pub mod inspect;
+mod jit;
 pub mod run;
 pub mod setup;
 pub mod study;

@@ -37,6 +37,8 @@ pub struct Arguments {
     /// Host threads for each device [default: one for each core]
     #[arg(long, value_name = "N", value_parser = threads())]
     threads: Option<u16>,
+    #[command(flatten)]
+    jit: super::jit::JitArguments,
     /// How many GPUs the program sees
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = devices())]
     devices: u32,
@@ -159,6 +161,7 @@ impl Arguments {
                 max_instructions: self.max_instructions.map(NonZero::get),
                 deadlock_timeout: Some(self.deadlock_timeout).filter(unless_zero),
             },
+            jit_threshold: self.jit.threshold(),
             checks: Check::combine(&self.checks, self.schedule_seed),
             selection: self.selection.selection(),
             clock: self.clock,

@@ -39,6 +39,8 @@ pub struct Settings {
     pub devices: u32,
     /// How to simulate launches.
     pub options: Options,
+    /// How often waves come to a step before it is compiled. If absent, all code is interpreted.
+    pub jit_threshold: Option<u16>,
     /// Which checks to run.
     pub checks: Checks,
     /// Which launches to time.

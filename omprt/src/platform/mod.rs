@@ -75,6 +75,7 @@ impl Platform {
             let device = Device::new(settings.gpu.clone(), settings.options.clone())
                 .in_memory(Arc::clone(&memory), index)
                 .with_checks(settings.checks)
+                .with_jit_threshold(settings.jit_threshold)
                 .with_selection(settings.selection.clone())
                 .with_recording(settings.recording.clone())
                 .with_console(Box::new(|text| progress::hide(|| console::print(text))));

@@ -107,6 +107,7 @@ fn create_channel(
         gpu: gpu.clone(),
         devices: options.devices,
         options: options.simulation.clone(),
+        jit_threshold: options.jit_threshold,
         checks,
         selection: options.selection.clone(),
         recording,

@@ -45,6 +45,10 @@ pub struct RunOptions {
     pub devices: u32,
     /// The mode, the host threads, and the limits of each launch.
     pub simulation: Options,
+    /// How often waves come to a step before it is compiled. If absent, all code is interpreted. A sweep
+    /// does not store this, since no result depends on it.
+    #[serde(skip, default = "usual_jit_threshold")]
+    pub jit_threshold: Option<u16>,
     /// The bugs to look for. The deadline is set from `timeout` when the program starts.
     pub checks: Checks,
     /// Which launches to time.
@@ -58,6 +62,10 @@ pub struct RunOptions {
     pub allows_host: bool,
 }
 
+fn usual_jit_threshold() -> Option<u16> {
+    Some(wavesim_sim::JIT_THRESHOLD)
+}
+
 impl Default for RunOptions {
     fn default() -> Self {
         let mut checks = Checks::default();
@@ -66,6 +74,7 @@ impl Default for RunOptions {
             gpu_settings: Vec::new(),
             devices: 1,
             simulation: Options::default(),
+            jit_threshold: usual_jit_threshold(),
             checks,
             selection: Selection::default(),
             clock: None,

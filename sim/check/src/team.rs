@@ -50,6 +50,13 @@ impl Inspector for TeamInspector {
         self.shadow.is_some()
     }
 
+    fn skips_arithmetic(&self, wave_number: usize) -> bool {
+        self.shadow.as_ref().is_none_or(|shadow| {
+            shadow.taints[wave_number].is_clean()
+                && shadow.races.as_ref().is_none_or(|it| !it.has_acquires(wave_number))
+        })
+    }
+
     fn before_step(&mut self, wave_number: usize, wave: &mut Wave) {
         let Some(shadow) = &mut self.shadow else { return };
         let (context, team) = (&*self.context, self.team);

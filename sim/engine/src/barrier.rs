@@ -7,7 +7,7 @@ use crate::wave::Arrival;
 use crate::{Status, Stop, Wave, lanes_of};
 
 /// Brings the running lanes to a barrier. Gives a reason to stop if they are the whole wave.
-#[inline]
+#[inline(always)]
 pub(crate) fn arrive(wave: &mut Wave, barrier: &Barrier) -> Option<Stop> {
     let (mask, lane) = (wave.mask(), wave.mask().trailing_zeros() as usize % LANES);
     let Arrival { mut votes, mut voters, .. } = wave.arrival;
@@ -16,7 +16,8 @@ pub(crate) fn arrive(wave: &mut Wave, barrier: &Barrier) -> Option<Stop> {
         voters += mask.count_ones();
     }
     let number = (wave.lane_word(barrier.number, lane) % BARRIERS as u32) as u8;
-    let expected = wave.lane_word(barrier.threads, lane).div_ceil(wave.lanes.into());
+    let expected = wave.lane_word(barrier.threads, lane);
+    let expected = if expected == 0 { 0 } else { expected.div_ceil(wave.lanes.into()) };
     wave.arrival = Arrival { number, expected, waits: barrier.waits, votes, voters };
     if wave.paths.is_diverged() {
         wave.paths.block(State::AtBarrier(number));
@@ -24,6 +25,13 @@ pub(crate) fn arrive(wave: &mut Wave, barrier: &Barrier) -> Option<Stop> {
     }
     wave.status = Status::AtBarrier;
     Some(Stop::Barrier)
+}
+
+/// Brings a whole wave to the barrier that waits for its team.
+#[inline(always)]
+pub(crate) fn arrive_with_team(wave: &mut Wave) -> Stop {
+    (wave.arrival, wave.status) = (Arrival { waits: true, ..Arrival::default() }, Status::AtBarrier);
+    Stop::Barrier
 }
 
 /// The arrivals at one barrier since it last released its waves.
@@ -57,23 +65,25 @@ impl Barriers {
             return (0..BARRIERS)
                 .fold(0, |released, barrier| released | self.release_if_complete(waves, barrier));
         }
-        let arrival = std::mem::take(&mut waves[number].arrival);
-        let state = &mut self.states[usize::from(arrival.number)];
-        *state = BarrierState {
-            arrived: state.arrived | 1 << number,
-            waiting: state.waiting | u64::from(arrival.waits) << number,
-            arrivals: state.arrivals + 1,
-            // Expecting the whole team is the same as giving no count.
-            expected: if arrival.expected as usize == waves.len() { 0 } else { arrival.expected },
-            votes: state.votes + arrival.votes,
-            voters: state.voters + arrival.voters,
-        };
-        if !arrival.waits {
-            waves[number].status = Status::Running;
+        let (count, wave) = (waves.len(), &mut waves[number]);
+        let Arrival { number: barrier, expected, waits, votes, voters } = wave.arrival;
+        let state = &mut self.states[usize::from(barrier)];
+        state.arrived |= 1 << number;
+        state.waiting |= u64::from(waits) << number;
+        state.arrivals += 1;
+        // Expecting the whole team is the same as giving no count.
+        state.expected = if expected as usize == count { 0 } else { expected };
+        if voters > 0 {
+            (state.votes, state.voters) = (state.votes + votes, state.voters + voters);
         }
-        u64::from(!arrival.waits) << number | self.release_if_complete(waves, arrival.number.into())
+        wave.arrival = Arrival::default();
+        if !waits {
+            wave.status = Status::Running;
+        }
+        u64::from(!waits) << number | self.release_if_complete(waves, barrier.into())
     }
 
+    #[inline(always)]
     fn release_if_complete(&mut self, waves: &mut [Wave], barrier: usize) -> u64 {
         let state = &mut self.states[barrier];
         let is_full = if state.expected == 0 {

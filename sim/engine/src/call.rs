@@ -51,6 +51,7 @@ pub(crate) fn enter(
     narrow_to(wave, agreeing, pc);
     wave.vregs.window = window;
     wave.vregs.reserve(vregs.into());
+    wave.vregs.expand(RETURN_VREG, true);
     wave.write(Operand::Vreg(RETURN_VREG), &Vreg([pc as u32; WARP_LANES]), wave.mask());
     Ok(step)
 }

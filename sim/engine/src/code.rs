@@ -1,12 +1,18 @@
 //! A program made ready to run: each operation bound to its handler, and each branch to its target.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use wavesim_ir::{
-    Access, Class, Compute, Condition, Effect, Instruction, Operation, Program, Signature, Usage, Width,
+    Access, Class, Compute, Condition, CrossLane, Effect, Instruction, Operation, Program, Signature, Usage,
+    Width,
 };
 
-use crate::{Handler, alu, cross_lane, liveness};
+use crate::shapes::UsedVreg;
+use crate::{Handler, alu, cross_lane, jit, liveness, shapes};
+
+/// A count of outstanding vector accesses that a wave never reaches, so that a wait for it is no wait.
+const NO_WAIT: u8 = 63;
 
 /// How a step is carried out.
 pub enum Action {
@@ -44,8 +50,15 @@ pub struct Step {
     /// Whether the step's instruction only computes on vector registers or branches, within the wave's current window.
     pub is_wave_local: bool,
     /// Whether the step's instruction gives the same result whenever it runs: it is wave-local, or only computes on
-    /// scalar registers, or only takes time.
+    /// scalar registers, or is a collective, or only takes time.
     pub can_run_early: bool,
+    pub(crate) is_collective: bool,
+    /// Whether a branch leads to the step.
+    pub(crate) is_target: bool,
+    /// Whether the step waits for vector memory, and no earlier step of its block has waited for the same accesses.
+    pub(crate) waits_for_memory: bool,
+    /// The step's part of [`Code::used_vregs`].
+    used_vregs: Range<u32>,
 }
 
 /// A program that is ready to run.
@@ -57,19 +70,40 @@ pub struct Code {
     vregs: Vec<u16>,
     /// For each function pointer, the function's first step and how many vector registers it needs.
     callees: BTreeMap<u64, (usize, u16)>,
+    /// The first step of each function but the first, and then the count of all steps.
+    function_ends: Vec<usize>,
+    /// The vector registers whose lanes each step needs, one step after another.
+    used_vregs: Vec<UsedVreg>,
+    /// Whether lanes branch and call on their own, as in PTX and SPIR-V. Otherwise the code manages its mask.
+    pub(crate) has_paths: bool,
+    /// The compiled segments for each kind of watcher.
+    pub(crate) compiled: [jit::Cache; jit::Watcher::ALL.len()],
 }
 
 impl Code {
     /// Binds each operation of a program to its handler, and each branch to its target.
     pub fn new(program: Program) -> Self {
-        let vregs = vregs_needed(&program);
+        let functions = functions(&program);
+        let vregs = functions.iter().flat_map(|function| {
+            let most = program.instructions[function.clone()].iter().map(|it| it.vregs).max();
+            std::iter::repeat_n(most.unwrap_or(0), function.len())
+        });
+        let vregs = vregs.collect();
+        let function_ends =
+            functions.iter().map(|it| program.instructions[it.end - 1].operations.end).collect();
         let properties = program.instructions.iter().map(|instruction| {
             let operations = &program.operations[instruction.operations.clone()];
             let is_atomic =
                 |it: &Operation| matches!(it, Operation::Memory(Access { effect: Effect::Atomic(_), .. }));
             let can_run_early = |it| {
                 is_wave_local(it)
-                    || matches!(it, Operation::Scalar(_) | Operation::Wait { .. } | Operation::Idle(_))
+                    || matches!(
+                        it,
+                        Operation::Scalar(_)
+                            | Operation::Collective(_)
+                            | Operation::Wait { .. }
+                            | Operation::Idle(_)
+                    )
             };
             (
                 operations.iter().any(is_atomic),
@@ -78,7 +112,7 @@ impl Code {
             )
         });
         let properties: Vec<_> = properties.collect();
-        let mut steps = Vec::with_capacity(program.operations.len());
+        let (mut steps, mut used_vregs) = (Vec::with_capacity(program.operations.len()), Vec::new());
         for (&Instruction { class, operations: ref range, .. }, instruction) in
             program.instructions.iter().zip(0..)
         {
@@ -86,6 +120,8 @@ impl Code {
                 let ((action, signature), ends_instruction) =
                     (resolve(&program, index), index + 1 == range.end);
                 let target = branch_target(&program, &program.operations[index]);
+                let first_used = used_vregs.len() as u32;
+                shapes::list_used_vregs(&program.operations[index], &mut used_vregs);
                 steps.push(Step {
                     action,
                     target: target.map(|it| program.instructions[it].operations.start as u32),
@@ -97,10 +133,23 @@ impl Code {
                     is_atomic: properties[instruction as usize].0,
                     is_wave_local: properties[instruction as usize].1,
                     can_run_early: properties[instruction as usize].2,
+                    is_collective: matches!(program.operations[index], Operation::Collective(_)),
+                    is_target: false,
+                    waits_for_memory: false,
+                    used_vregs: first_used..used_vregs.len() as u32,
                 });
             }
         }
-        let mut code = Self { steps, program, vregs, callees: BTreeMap::new() };
+        mark_targets_and_waits(&mut steps, &program);
+        let has_paths = program.operations.iter().any(|it| {
+            use Operation::{Call, Collective, DivergentBranch, NamedBarrier};
+            matches!(it, DivergentBranch { .. } | Call { .. } | Collective(_) | NamedBarrier(_))
+                || matches!(it, Operation::CrossLane(CrossLane::Position { .. }))
+        });
+        let compiled = jit::Watcher::ALL.map(|watcher| jit::Cache::new(steps.len(), watcher));
+        let callees = BTreeMap::new();
+        let mut code =
+            Self { steps, program, vregs, callees, function_ends, used_vregs, has_paths, compiled };
         let callees =
             code.program.callees.iter().filter_map(|it| Some((it.pointer, code.entry_at(it.address)?)));
         code.callees = callees.collect();
@@ -124,6 +173,33 @@ impl Code {
     #[inline]
     pub fn operation(&self, step: usize) -> &Operation {
         &self.program.operations[step]
+    }
+
+    /// Whether a step is the first of its instruction.
+    #[inline(always)]
+    pub fn starts_instruction(&self, step: usize) -> bool {
+        step == 0 || self.steps[step - 1].ends_instruction
+    }
+
+    /// The vector registers whose lanes a step reads or writes, apart from those of a load's or a store's address.
+    #[inline(always)]
+    pub(crate) fn used_vregs(&self, step: &Step) -> &[UsedVreg] {
+        &self.used_vregs[step.used_vregs.start as usize..step.used_vregs.end as usize]
+    }
+
+    pub(crate) fn program(&self) -> &Program {
+        &self.program
+    }
+
+    /// The steps of the function that a step is in.
+    pub(crate) fn function_around(&self, step: usize) -> Range<usize> {
+        let index = self.function_ends.partition_point(|&end| end <= step);
+        index.checked_sub(1).map_or(0, |before| self.function_ends[before])..self.function_ends[index]
+    }
+
+    /// How many segments have been compiled to the host's machine code, counting each version.
+    pub fn compiled_segments(&self) -> usize {
+        self.compiled.iter().map(jit::Cache::versions).sum()
     }
 
     /// The kinds of a step's operands. All are absent unless the step computes a function.
@@ -195,10 +271,22 @@ fn branch_target(program: &Program, operation: &Operation) -> Option<usize> {
     program.find(operation.branch_target()?)
 }
 
-/// For each instruction, the most vector registers used in its part of the program, where a part is a range that direct
-/// control flow cannot leave. A wave then holds only the registers of the functions that it enters, whatever its kernel
-/// declares, and no step has to check for them.
-fn vregs_needed(program: &Program) -> Vec<u16> {
+fn mark_targets_and_waits(steps: &mut [Step], program: &Program) {
+    for index in 0..steps.len() {
+        steps[index].target.into_iter().for_each(|target| steps[target as usize].is_target = true);
+    }
+    let mut has_waited = false;
+    for (step, operation) in steps.iter_mut().zip(&program.operations) {
+        let waits = matches!(*operation, Operation::Wait { vector, .. } if vector < NO_WAIT);
+        has_waited &= !step.is_target;
+        step.waits_for_memory = waits && !has_waited;
+        has_waited = waits || has_waited && step.can_run_early && !operation.ends_block();
+    }
+}
+
+/// The instructions of each function, which here is a range that direct control flow cannot leave. A wave holds only the
+/// registers of the functions that it enters, whatever its kernel declares, and no step has to check for them.
+fn functions(program: &Program) -> Vec<Range<usize>> {
     let count = program.instructions.len();
     // For each instruction, the furthest later one that control flows to or comes from.
     let mut furthest: Vec<usize> = (0..count).collect();
@@ -219,12 +307,12 @@ fn vregs_needed(program: &Program) -> Vec<u16> {
             furthest[first] = furthest[first].max(second);
         }
     }
-    let (mut vregs, mut end, mut most) = (Vec::with_capacity(count), 0, 0);
-    for (index, instruction) in program.instructions.iter().enumerate() {
-        (end, most) = (furthest[index].max(end), instruction.vregs.max(most));
+    let (mut functions, mut start, mut end) = (Vec::new(), 0, 0);
+    for (index, furthest) in furthest.into_iter().enumerate() {
+        end = furthest.max(end);
         if index == end {
-            vregs.resize(index + 1, std::mem::take(&mut most));
+            functions.push(std::mem::replace(&mut start, index + 1)..index + 1);
         }
     }
-    vregs
+    functions
 }

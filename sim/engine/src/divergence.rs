@@ -24,10 +24,25 @@ const SPIN_LIMIT: u32 = 1 << 16;
 const YIELD_INSTRUCTIONS: u32 = 256;
 
 /// Sends some of the running lanes, but not all, to `pc`.
+#[inline(always)]
 pub(crate) fn split(wave: &mut Wave, mask: u64, pc: usize) {
     wave.set_pair(MASK, wave.mask() & !mask);
     wave.paths.park(Path { pc, window: wave.vregs.window, mask, state: State::Ready });
     wave.paths.reschedule_pc = wave.paths.reschedule_pc.min(pc);
+}
+
+/// Has the lanes `taking`, of which there are some, branch from step `pc` to `target`. Returns whether they are all the
+/// running lanes, which then go on there.
+#[inline(always)]
+pub(crate) fn branch(wave: &mut Wave, pc: usize, taking: u64, target: usize) -> bool {
+    let are_all = taking == wave.mask();
+    if !are_all {
+        split(wave, taking, target);
+    }
+    if target <= pc && wave.paths.is_diverged() {
+        note_back_edge(wave, taking);
+    }
+    are_all
 }
 
 /// Ends the running lanes. Gives a reason to stop if they were the wave's last.
@@ -80,8 +95,22 @@ pub(crate) fn note_back_edge(wave: &mut Wave, lanes: u64) {
     }
 }
 
+/// Does what [`switch`] does in the usual case, where every path is ready and in the same window. Returns whether that is
+/// the case.
+#[inline(always)]
+pub(crate) fn switch_among_ready(wave: &mut Wave) -> bool {
+    let running = Path { pc: wave.pc, window: wave.vregs.window, mask: wave.mask(), state: State::Ready };
+    let Some(path) = wave.paths.exchange_among_ready(running) else { return false };
+    wave.pc = path.pc;
+    wave.set_pair(MASK, path.mask);
+    true
+}
+
 /// Parks the running path and picks the next. Gives a reason to stop if the whole wave is now at a barrier.
 pub(crate) fn switch(code: &Code, wave: &mut Wave) -> Result<Option<Stop>, Fault> {
+    if switch_among_ready(wave) {
+        return Ok(None);
+    }
     let (mask, paths) = (wave.mask(), &mut wave.paths);
     if paths.yielded != 0 {
         paths.yield_instructions_left = paths.yield_instructions_left.saturating_sub(1);

@@ -1,6 +1,6 @@
 //! Dry runs: running a copy of a wave to see what it would do.
 
-use crate::{Observer, PostponedWrite, Step, Wave};
+use crate::{Observer, PostponedWrite, Wave};
 
 /// The observer of a dry run. It holds back the wave's writes, so that they cannot affect the launch.
 #[derive(Default)]
@@ -20,7 +20,7 @@ impl Observer for DryRunObserver {
     }
 
     /// An atomic gets its result only from [`PostponedWrite::dry_run`], so the wave stops after one.
-    fn should_continue(&mut self, _: &Wave, _: usize, _: &Step) -> bool {
+    fn should_continue(&mut self, _: &Wave, _: usize) -> bool {
         !self.writes.last().is_some_and(PostponedWrite::is_atomic)
     }
 

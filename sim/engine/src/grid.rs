@@ -90,6 +90,8 @@ pub struct Grid {
 
     /// Whether an access beyond the bytes that were asked for is an [`Overrun`](crate::Overrun).
     pub checks_bounds: bool,
+    /// How often waves come to a step before it is compiled. If absent, all code is interpreted.
+    pub jit_threshold: Option<u16>,
     /// If present, teams and waves run in an order that is drawn from this number.
     pub schedule_seed: Option<u64>,
 }

@@ -1,16 +1,15 @@
 //! The loop that advances one wave. It knows nothing of time or of other waves.
 
 use std::ops::{AddAssign, Sub};
-use std::sync::atomic::{Ordering, fence};
 
-use wavesim_ir::{Barrier, Clock, Condition, Operand, Operation};
 use wavesim_memory::View;
 
-use crate::{Action, Code, Fault, Grid, Observer, Overrun, Step, Stop, Temporaries, Wave};
-use crate::{barrier, call, callers, collective, divergence, lanes_of, load_store};
+use crate::jit::{Frame, Watcher};
+use crate::step::{Flow, take_steps};
+use crate::{Code, Fault, Grid, Inspector, Observer, Overrun, Step, Stop, Temporaries, Wave, divergence};
 
 /// Counts of executed instructions.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Counts {
     /// All wave instructions.
     pub instructions: u64,
@@ -23,7 +22,7 @@ pub struct Counts {
 impl Counts {
     /// Counts a step that `wave` has just run. `ends_instruction` says whether the step ended its instruction.
     #[inline(always)]
-    fn record(&mut self, step: &Step, ends_instruction: bool, wave: &Wave) {
+    pub(crate) fn record(&mut self, step: &Step, ends_instruction: bool, wave: &Wave) {
         self.instructions += u64::from(ends_instruction);
         self.vector_instructions += u64::from(step.counts_lanes);
         self.lanes += u64::from(step.counts_lanes) * u64::from(wave.mask().count_ones());
@@ -64,6 +63,54 @@ pub struct Interpreter<'a> {
     pub temporaries: Temporaries,
     /// The overruns that no inspector has seen yet.
     pub overruns: Vec<Overrun>,
+    /// How often waves come to a step before it is compiled, if any is.
+    pub(crate) jit_threshold: Option<u16>,
+    pub(crate) grid_threads: u64,
+    /// Made when compiled code is first called.
+    pub(crate) frame: Option<Box<Frame>>,
+}
+
+/// For how many instructions a wave runs before it yields.
+#[derive(Clone, Copy)]
+pub enum Budget {
+    /// No more than so many, which must not be zero. The wave is then interpreted.
+    AtMost(u64),
+    /// So many, and then on to the next call or backward branch.
+    AtLeast(u64),
+}
+
+impl Budget {
+    /// The wave runs until something else stops it.
+    pub const UNLIMITED: Self = Self::AtLeast(u64::MAX);
+}
+
+/// What the interpreter shows a wave's steps to: nothing, or an inspector and the wave's number.
+pub(crate) trait Inspection {
+    const IS_INSPECTED: bool;
+
+    fn skips_arithmetic(&self) -> bool {
+        true
+    }
+
+    fn before_step(&mut self, _wave: &mut Wave, _pc: usize) {}
+}
+
+impl Inspection for () {
+    const IS_INSPECTED: bool = false;
+}
+
+impl Inspection for (&mut (dyn Inspector + 'static), usize) {
+    const IS_INSPECTED: bool = true;
+
+    fn skips_arithmetic(&self) -> bool {
+        self.0.skips_arithmetic(self.1)
+    }
+
+    #[inline(always)]
+    fn before_step(&mut self, wave: &mut Wave, pc: usize) {
+        wave.pc = pc;
+        self.0.before_step(self.1, wave);
+    }
 }
 
 impl Grid {
@@ -76,18 +123,36 @@ impl Grid {
             clock_mhz: self.clock_mhz,
             temporaries: Default::default(),
             overruns: Vec::new(),
+            jit_threshold: self.jit_threshold,
+            grid_threads: self.teams.saturating_mul(self.threads_per_team.into()),
+            frame: None,
         }
     }
 }
 
-impl Interpreter<'_> {
-    #[cold]
-    fn record_overrun(&mut self, wave: &mut Wave) {
-        let steps = [wave.pc].into_iter().chain(callers(self.code, wave)).collect();
-        self.overruns.extend(wave.overrun.take().map(|access| Overrun { access: *access, steps }));
-    }
+/// How far a wave has got in its turn.
+pub(crate) struct Progress {
+    /// The wave stops, for the reason `stop`, when the interpreter's count of instructions reaches `limit`.
+    pub limit: u64,
+    pub stop: Stop,
+    /// From this count of instructions on, a call or a backward branch makes the wave yield.
+    pub loop_limit: u64,
+    /// Whether compiled code has left the wave's next step to the interpreter.
+    pub must_interpret: bool,
+}
 
-    /// Runs `wave` for at most `budget` instructions, which must not be zero.
+impl Progress {
+    fn new(budget: Budget, executed: u64) -> Self {
+        let (limit, loop_limit) = match budget {
+            Budget::AtMost(count) => (executed.saturating_add(count), u64::MAX),
+            Budget::AtLeast(count) => (u64::MAX, executed.saturating_add(count)),
+        };
+        Self { limit, stop: Stop::Yield, loop_limit, must_interpret: false }
+    }
+}
+
+impl Interpreter<'_> {
+    /// Interprets `wave` for at most `budget` instructions, which must not be zero.
     #[inline]
     pub fn run(
         &mut self,
@@ -96,176 +161,60 @@ impl Interpreter<'_> {
         observer: &mut impl Observer,
         budget: u64,
     ) -> Result<Stop, Fault> {
-        interpret(self, wave, lds, observer, budget, |_, _| {})
+        self.advance(wave, lds, observer, Budget::AtMost(budget), ())
     }
-}
 
-/// A count of outstanding vector accesses that a wave never reaches, so that a wait for it is no wait.
-const NO_WAIT: u8 = 63;
-
-vectorised! {
-    /// Runs `wave` for at most `budget` instructions, and shows each step to `inspect` before it runs.
-    pub(crate) fn interpret<O: Observer, I: FnMut(&mut Wave, usize)>(
-        interpreter: &mut Interpreter,
+    /// Runs `wave` until it stops or has used its budget: in compiled code where there is some, and otherwise step by step.
+    #[inline(always)]
+    pub(crate) fn advance<O: Observer, I: Inspection>(
+        &mut self,
         wave: &mut Wave,
         lds: &mut [u8],
         observer: &mut O,
-        budget: u64,
-        mut inspect: I,
+        budget: Budget,
+        mut inspection: I,
     ) -> Result<Stop, Fault> {
-        let (code, mut pc, mut counts) = (interpreter.code, wave.pc, Counts::default());
-        let (mut stop, mut limit) = (Stop::Yield, budget);
-        let result = loop {
-            // The fast path. Most steps only compute, and need no check for a stop or a change of path after them.
-            while let step @ Step { action: Action::Compute(handler), .. } = &code.steps[pc]
-                && pc + 1 < wave.paths.reschedule_pc
-                && counts.instructions + 1 < limit
-                && !O::POSTPONES
-            {
-                inspect(wave, pc);
-                handler(wave, &mut interpreter.temporaries);
-                counts.record(step, step.ends_instruction, wave);
-                pc += 1;
-            }
-            let (step, mut next) = (&code.steps[pc], pc + 1);
-            let mut ends_instruction = step.ends_instruction;
-            let mut pause = |reason| (stop, limit) = (reason, counts.instructions + 1);
-            inspect(wave, pc);
-            match &step.action {
-                Action::Compute(handler) => handler(wave, &mut interpreter.temporaries),
-                Action::MoveStackPointer { handler, result } => {
-                    handler(wave, &mut interpreter.temporaries);
-                    let pointer = |lane| wave.lane_pair(Operand::Vreg(*result), lane);
-                    let pointer = lanes_of(wave.mask()).next().map(pointer);
-                    if let Some(pointer) = pointer.filter(|&it| it < wave.stack_floor) {
-                        break Err(Fault::GlobalStackOverflow(wave.stack_floor - pointer));
-                    }
-                }
-                Action::Interpret => match code.operation(pc) {
-                    Operation::Wait { vector, .. } if *vector < NO_WAIT && observer.yields_on_wait() => {
-                        pause(Stop::Yield)
-                    }
-                    Operation::Wait { .. } | Operation::Idle(_) => {}
-                    Operation::Branch { condition, .. } => {
-                        let is_taken = match *condition {
-                            Condition::Always => true,
-                            Condition::Word(register, set) => (wave.word(register) != 0) == set,
-                            Condition::Pair(register, set) => (wave.pair(register) != 0) == set,
-                        };
-                        if is_taken {
-                            let Some(target) = step.target else { break Err(Fault::Jump(None)) };
-                            next = target as usize;
-                            if next <= pc && wave.paths.is_diverged() {
-                                divergence::note_back_edge(wave, wave.mask());
-                            }
-                        }
-                    }
-                    Operation::DivergentBranch { predicate, when, .. } => {
-                        let holds = wave.lanes_where(*predicate);
-                        let taking = wave.mask() & if *when { holds } else { !holds };
-                        if taking != 0 {
-                            let Some(target) = step.target else { break Err(Fault::Jump(None)) };
-                            let target = target as usize;
-                            if taking == wave.mask() {
-                                (next, ends_instruction) = (target, true);
-                            } else {
-                                divergence::split(wave, taking, target);
-                            }
-                            if target <= pc && wave.paths.is_diverged() {
-                                divergence::note_back_edge(wave, taking);
-                            }
-                        }
-                    }
-                    Operation::Call { target, window } => match call::enter(code, wave, pc, *target, *window) {
-                        Ok(step) => next = step,
-                        Err(fault) => break Err(fault),
-                    },
-                    Operation::Return => next = call::leave(code, wave, pc),
-                    Operation::Collective(collective) => collective::arrive(wave, collective),
-                    Operation::Memory(operation) => {
-                        wave.pc = pc;
-                        if operation.coherent {
-                            divergence::note_coherent_access(wave, pc);
-                        }
-                        let outcome = load_store::execute(operation, wave, lds, &mut interpreter.view, observer);
-                        if wave.overrun.is_some() {
-                            interpreter.record_overrun(wave);
-                        }
-                        match outcome {
-                            Ok(true) if wave.is_polling() => pause(Stop::Yield),
-                            Ok(true) => {}
-                            Ok(false) => break Ok(Stop::Refused),
-                            Err(access) => break Err(access.into()),
-                        }
-                    }
-                    timed @ (Operation::Spill { .. } | Operation::Reload { .. } | Operation::Merged(_)) => {
-                        if O::SEES_ACCESSES {
-                            load_store::timed::show(timed, wave, &mut interpreter.view, observer);
-                        }
-                    }
-                    Operation::Jump { target, is_call } => {
-                        let address = wave.lane_pair(*target, 0);
-                        let Some((step, vregs)) = code.entry_at(address) else {
-                            break Err(Fault::Jump(Some(address)));
-                        };
-                        wave.vregs.reserve(vregs.into());
-                        wave.note_jump(pc, step, *is_call);
-                        next = step;
-                    }
-                    Operation::Fence { invalidate, release } => {
-                        fence(Ordering::SeqCst);
-                        wave.sync_count = wave.sync_count.wrapping_add(1);
-                        if *release {
-                            observer.released();
-                        }
-                        if *invalidate {
-                            observer.invalidated();
-                        }
-                    }
-                    Operation::ReadClock(clock, to) => {
-                        let cycles = observer.cycles();
-                        wave.sync_count = wave.sync_count.wrapping_add(1);
-                        wave.set_pair(*to, match *clock {
-                            Clock::Cycles => cycles,
-                            Clock::Ticks(nanoseconds) => {
-                                cycles * 1000 / u64::from(interpreter.clock_mhz) / u64::from(nanoseconds)
-                            }
-                        });
-                    }
-                    Operation::Barrier => barrier::arrive(wave, &Barrier::TEAM).into_iter().for_each(pause),
-                    Operation::NamedBarrier(barrier) => barrier::arrive(wave, barrier).into_iter().for_each(pause),
-                    Operation::Exit => divergence::exit(wave).into_iter().for_each(pause),
-                    Operation::Sleep(cycles) => {
-                        wave.note_poll();
-                        pause(Stop::Sleep(*cycles));
-                    }
-                    Operation::Print { .. } | Operation::Service(_) => pause(Stop::Service),
-                    Operation::Fail(failure) => break Err(Fault::Instruction(*failure)),
-                    Operation::Vector(_) | Operation::Scalar(_) | Operation::CrossLane(_) => {
-                        unreachable!("the step has a handler")
-                    }
-                },
-            }
-            pc = next;
-            counts.record(step, ends_instruction, wave);
-            if pc >= wave.paths.reschedule_pc && ends_instruction && stop != Stop::Service {
-                wave.pc = pc;
-                let switched = divergence::switch(code, wave);
-                pc = wave.pc;
-                match switched {
-                    Ok(Some(reason)) => break Ok(reason),
-                    Ok(None) => {}
-                    Err(fault) => break Err(fault),
-                }
-            }
-            if counts.instructions == limit
-                || O::POSTPONES && ends_instruction && !observer.should_continue(wave, pc, &code.steps[pc])
-            {
-                break Ok(stop);
-            }
+        let (code, mut progress) = (self.code, Progress::new(budget, self.counts.instructions));
+        let watcher = match (O::POSTPONES, I::IS_INSPECTED) {
+            (true, _) => Watcher::Observer,
+            (false, true) => Watcher::Inspector,
+            (false, false) => Watcher::None,
         };
-        wave.pc = pc;
-        interpreter.counts += counts;
-        result
+        let cache = self.jit_threshold.map(|_| &code.compiled[watcher as usize]);
+        loop {
+            let is_allowed =
+                (!O::POSTPONES || observer.allows_compiled_code(wave)) && inspection.skips_arithmetic();
+            let can_enter = !std::mem::take(&mut progress.must_interpret)
+                && progress.limit == u64::MAX
+                && wave.pc < wave.paths.reschedule_pc;
+            let ran = match cache.filter(|_| is_allowed) {
+                Some(cache) if can_enter => {
+                    self.run_compiled::<O, I>(cache, wave, lds, observer, &mut progress)
+                }
+                Some(_) => None,
+                None => {
+                    wave.vregs.expand_all();
+                    None
+                }
+            };
+            match ran
+                .map_or_else(|| take_steps(self, wave, lds, observer, &mut progress, &mut inspection), Ok)?
+            {
+                Flow::Refused => return Ok(Stop::Refused),
+                Flow::WithinInstruction => continue,
+                Flow::EndedInstruction => {}
+            }
+            if wave.pc >= wave.paths.reschedule_pc && progress.stop != Stop::Service {
+                progress.must_interpret = false;
+                if let Some(stop) = divergence::switch(code, wave)? {
+                    return Ok(stop);
+                }
+            }
+            if self.counts.instructions == progress.limit
+                || O::POSTPONES && !observer.should_continue(wave, wave.pc)
+            {
+                return Ok(progress.stop);
+            }
+        }
     }
 }

@@ -7,22 +7,11 @@
 //! A *step* is one operation of the program form, ready to run, and an instruction is one or more steps. A wave's `pc`
 //! is the index of a step. A *word* is 32 bits, and a *pair* is two consecutive registers that hold 64.
 
-/// Compiles a function once for each level of the host's vector instructions, and picks among them at run time. Each
-/// level adds to the build time, so only a release build has AVX-512, and this crate's unit tests have only the
-/// baseline.
+/// Compiles a function for the baseline and for AVX2, and picks one at run time. This crate's unit tests have only the
+/// baseline, which builds faster.
 macro_rules! vectorised {
     ($function:item) => {
-        #[cfg_attr(
-            not(any(test, debug_assertions)),
-            multiversion::multiversion(targets(
-                "x86_64+avx512f+avx512vl+avx512bw+avx512dq+avx512cd+avx2+fma+bmi1+bmi2+lzcnt+popcnt",
-                "x86_64+avx2+fma+bmi1+bmi2+lzcnt+popcnt",
-            ))
-        )]
-        #[cfg_attr(
-            all(not(test), debug_assertions),
-            multiversion::multiversion(targets("x86_64+avx2+fma+bmi1+bmi2+lzcnt+popcnt"))
-        )]
+        #[cfg_attr(not(test), multiversion::multiversion(targets("x86_64+avx2+fma+bmi1+bmi2+lzcnt+popcnt")))]
         $function
     };
 }
@@ -44,6 +33,7 @@ mod functional;
 mod grid;
 mod handler;
 mod interpreter;
+mod jit;
 mod liveness;
 mod load_store;
 mod observer;
@@ -53,7 +43,9 @@ mod print;
 mod register_file;
 mod scalars;
 mod service;
+mod shapes;
 mod stack;
+mod step;
 mod team;
 mod threads;
 mod vreg;
@@ -74,7 +66,8 @@ pub use footprint::upcoming_vregs;
 pub use functional::Functional;
 pub use grid::{Console, Geometry, Grid};
 pub use handler::{Handler, Temporaries};
-pub use interpreter::{Counts, Interpreter};
+pub use interpreter::{Budget, Counts, Interpreter};
+pub use jit::JIT_THRESHOLD;
 pub use observer::{Inspector, NewInspector, Observer};
 pub use order::{ScheduleOrder, waves_in_order};
 pub use paths::Paths;

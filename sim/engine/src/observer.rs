@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use wavesim_ir::{Access, Space};
 
-use crate::{LaneAddresses, Overrun, PostponedWrite, Step, Wave};
+use crate::{LaneAddresses, Overrun, PostponedWrite, Wave};
 
 /// Watches a wave's memory traffic, and may postpone its writes.
 pub trait Observer {
@@ -25,9 +25,18 @@ pub trait Observer {
 
     /// Whether a wave that has finished an instruction, and has budget left, goes on to step `pc`. Only an observer
     /// that [postpones writes](Self::POSTPONES) is asked.
-    fn should_continue(&mut self, _wave: &Wave, _pc: usize, _step: &Step) -> bool {
+    fn should_continue(&mut self, _wave: &Wave, _pc: usize) -> bool {
         true
     }
+
+    /// Whether a wave may run several instructions that [can run early](crate::Step::can_run_early) without the observer being
+    /// asked between them. Only an observer that postpones writes is asked.
+    fn allows_compiled_code(&self, _wave: &Wave) -> bool {
+        false
+    }
+
+    /// Sees that the instructions which start in a range of steps have run without the observer being asked.
+    fn ran(&mut self, _steps: Range<usize>) {}
 
     /// Whether a load from these global addresses can run now. If not, the wave stops before it.
     fn admits_load(&mut self, _addresses: Range<u64>) -> bool {
@@ -36,6 +45,11 @@ pub trait Observer {
 
     /// Sees the lanes of an access that fall in one space. Global addresses are physical.
     fn accessed<const N: usize>(&mut self, _access: &Access, _lanes: &LaneAddresses<N>) {}
+
+    /// An empty buffer for the data of a write that is to be postponed.
+    fn spare_buffer(&mut self) -> Vec<u32> {
+        Vec::new()
+    }
 
     /// Receives a write to global memory, to apply later.
     fn postpone(&mut self, _write: PostponedWrite) {}
@@ -52,6 +66,9 @@ pub trait Observer {
 pub trait Inspector: Send + Sync {
     /// Whether [`before_step`](Self::before_step) is to be called, which slows the team down.
     fn sees_steps(&self) -> bool;
+
+    /// Whether the inspector can do without the steps of a wave that [can run early](crate::Step::can_run_early), for now.
+    fn skips_arithmetic(&self, number: usize) -> bool;
 
     /// Sees a wave that is about to take the step at its `pc`. The wave must be left as it was.
     fn before_step(&mut self, number: usize, wave: &mut Wave);

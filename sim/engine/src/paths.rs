@@ -27,6 +27,7 @@ pub(crate) struct Path {
 
 /// The paths of a wave other than the running one, and what decides which runs next.
 #[derive(Clone)]
+#[repr(C)]
 pub struct Paths {
     pub(crate) parked: Vec<Path>,
     /// The running path goes on without rescheduling while its `pc` is below this.
@@ -81,6 +82,7 @@ impl Paths {
         self.parked.iter().filter(|path| path.state == State::Ready).fold(0, |lanes, path| lanes | path.mask)
     }
 
+    #[inline(always)]
     pub(crate) fn park(&mut self, path: Path) {
         let is_same = |other: &&mut Path| Path { mask: path.mask, ..**other } == path;
         match self.parked.iter_mut().find(is_same) {
@@ -99,6 +101,26 @@ impl Paths {
         if self.is_diverged() {
             self.reschedule_pc = 0;
         }
+    }
+
+    /// Parks the `running` path, and removes and gives the one with the lowest `pc`. Returns `None`, having done nothing,
+    /// if any path waits, has yielded or is in another window.
+    #[inline(always)]
+    pub(crate) fn exchange_among_ready(&mut self, running: Path) -> Option<Path> {
+        let is_ready = |path: &Path| path.state == State::Ready && path.window == running.window;
+        (self.yielded == 0
+            && self.state == State::Ready
+            && running.mask != 0
+            && self.parked.iter().all(is_ready))
+        .then_some(())?;
+        self.park(running);
+        let (index, _) = self.parked.iter().enumerate().min_by_key(|(_, path)| path.pc)?;
+        let path = self.parked.swap_remove(index);
+        self.reschedule_pc = self.parked.iter().fold(usize::MAX, |pc, other| pc.min(other.pc));
+        if !self.is_diverged() {
+            (self.spin_score, self.yields) = (0, 0);
+        }
+        Some(path)
     }
 
     /// Removes and gives the path that is to run next, if any is ready.

@@ -1,11 +1,12 @@
 //! Storage for a wave's vector registers, and for its lanes' stacks, which have the same layout.
 
 use std::cell::Cell;
-use std::ops::{Index, IndexMut};
+use std::ops::{Index, IndexMut, Range};
 
 use bytemuck::{Pod, Zeroable};
 
 use wavesim_ir::LANES;
+use wavesim_ir::shape::Affine;
 use wavesim_memory::prefetch;
 
 use crate::{Vreg, WARP_LANES, lanes_of};
@@ -15,8 +16,13 @@ use crate::{Vreg, WARP_LANES, lanes_of};
 #[repr(C, align(64))]
 struct Part([u32; WARP_LANES]);
 
+/// The stride that marks a register as held lane by lane.
+pub(crate) const VARYING: i32 = i32::MIN;
+
 /// A wave's vector registers. They are numbered from the start of the register window, which calls move.
-#[derive(Clone, PartialEq, Eq)]
+///
+/// Compiled code holds a uniform or affine register as its shape, and leaves its lanes stale. Such a register must be
+/// expanded before anything else reads or writes it. A clone has none.
 pub struct RegisterFile {
     /// The registers, and one extra part, so that the last register of 32 lanes can be viewed as one of 64.
     parts: Vec<Part>,
@@ -24,11 +30,123 @@ pub struct RegisterFile {
     log2_parts: u32,
     /// The register at which the current window starts.
     pub window: usize,
+    /// The shape of each register. Any beyond the end are varying.
+    shapes: Vec<Affine>,
+    /// Whether any register may be held as its shape.
+    has_shapes: bool,
+}
+
+impl Clone for RegisterFile {
+    fn clone(&self) -> Self {
+        let shapes = if self.has_shapes { self.shapes.clone() } else { Vec::new() };
+        let mut copy = Self { parts: self.parts.clone(), shapes, ..*self };
+        copy.expand_all();
+        copy
+    }
+}
+
+impl PartialEq for RegisterFile {
+    fn eq(&self, other: &Self) -> bool {
+        self.matches(other, u128::MAX)
+    }
+}
+
+/// The registers as shapes.
+impl RegisterFile {
+    #[inline(always)]
+    pub(crate) fn has_shapes(&self) -> bool {
+        self.has_shapes
+    }
+
+    /// A register's shape, whose stride is [`VARYING`] if it is held lane by lane.
+    #[inline(always)]
+    pub(crate) fn shape(&self, vreg: u16) -> Affine {
+        self.shapes
+            .get(self.window + usize::from(vreg))
+            .copied()
+            .unwrap_or(Affine { base: 0, stride: VARYING })
+    }
+
+    /// Holds as its shape each register of a range that has one. Their lanes must not be stale.
+    #[inline(always)]
+    pub(crate) fn find_shapes(&mut self, vregs: Range<usize>) {
+        if !std::mem::replace(&mut self.has_shapes, true) {
+            self.cover_with_shapes();
+        }
+        for vreg in vregs.start..vregs.end.min(self.len()) {
+            let shape = match self.log2_parts {
+                0 => Affine::of(&self.starting_at::<WARP_LANES>(vreg)[0]),
+                _ => Affine::of(&self.starting_at::<LANES>(vreg)[0]),
+            };
+            shape.into_iter().for_each(|shape| self.shapes[self.window + vreg] = shape);
+        }
+    }
+
+    #[inline(always)]
+    fn cover_with_shapes(&mut self) {
+        self.shapes.resize(self.parts.len() >> self.log2_parts, Affine { base: 0, stride: VARYING });
+    }
+
+    /// Writes out the lanes of a register, if it is held as its shape. It keeps that unless it `is_written` next.
+    #[inline(always)]
+    pub(crate) fn expand(&mut self, vreg: u16, is_written: bool) {
+        self.expand_at(self.window + usize::from(vreg), is_written);
+    }
+
+    #[inline(always)]
+    fn expand_at(&mut self, index: usize, is_written: bool) {
+        if let Some(held) = self.shapes.get_mut(index).filter(|it| it.stride != VARYING) {
+            let mut shape = *held;
+            held.stride = if is_written { VARYING } else { shape.stride };
+            for part in &mut self.parts[index << self.log2_parts..(index + 1) << self.log2_parts] {
+                (0..).zip(&mut part.0).for_each(|(lane, word)| *word = shape.lane(lane));
+                shape.base = shape.lane(WARP_LANES as u32);
+            }
+        }
+    }
+
+    /// Holds as zero each register but one, whose lanes all have to be zero.
+    pub(crate) fn hold_zeros_except(&mut self, vreg: u16) {
+        (self.shapes, self.has_shapes) = (vec![Affine::uniform(0); self.len()], true);
+        self.shapes[usize::from(vreg)].stride = VARYING;
+    }
+
+    /// Writes out the lanes of every register that is held as its shape.
+    #[inline(always)]
+    pub fn expand_all(&mut self) {
+        vectorised! {
+            fn expand_each(file: &mut RegisterFile) {
+                (0..file.shapes.len()).for_each(|index| file.expand_at(index, true));
+            }
+        }
+        if std::mem::take(&mut self.has_shapes) {
+            expand_each(self);
+        }
+    }
+
+    /// The host's address of the first register of all.
+    #[inline(always)]
+    pub(crate) fn address(&mut self) -> usize {
+        self.parts.as_mut_ptr().expose_provenance()
+    }
+
+    /// The host's addresses of the first register of all, of the window's first register, and of that one's shape.
+    #[inline(always)]
+    pub(crate) fn addresses(&mut self) -> [usize; 3] {
+        let shapes = self.shapes.as_mut_ptr().wrapping_add(self.window).expose_provenance();
+        [self.address(), self.address() + self.start(0) * size_of::<Part>(), shapes]
+    }
 }
 
 impl RegisterFile {
     pub(crate) fn new(lanes: u32) -> Self {
-        Self { parts: Vec::new(), log2_parts: (lanes / WARP_LANES as u32).ilog2(), window: 0 }
+        Self {
+            parts: Vec::new(),
+            log2_parts: (lanes / WARP_LANES as u32).ilog2(),
+            window: 0,
+            shapes: Vec::new(),
+            has_shapes: false,
+        }
     }
 
     /// Makes sure that the window has at least `vregs` registers.
@@ -36,6 +154,9 @@ impl RegisterFile {
     pub(crate) fn reserve(&mut self, vregs: usize) {
         if self.len() < vregs {
             self.parts.resize(self.start(vregs) + 1, Part::zeroed());
+            if self.has_shapes {
+                self.cover_with_shapes();
+            }
         }
     }
 
@@ -64,11 +185,19 @@ impl RegisterFile {
         Cells { words, width: WARP_LANES << (self.log2_parts & 1) }
     }
 
-    /// Prefetches the registers that have a bit in `vregs`.
+    /// Prefetches the shapes of the window's first registers.
+    #[inline(always)]
+    pub fn prefetch_shapes(&self) {
+        prefetch(self.shapes.get(self.window..self.shapes.len().min(self.window + 48)).unwrap_or_default());
+    }
+
+    /// Prefetches the registers that have a bit in `vregs`, apart from those that are held as shapes.
     #[inline(always)]
     pub fn prefetch(&self, vregs: u64) {
+        let varying = lanes_of(vregs)
+            .fold(0, |set, vreg| set | u64::from(self.shape(vreg as u16).stride == VARYING) << vreg);
         let parts = |vreg: usize| self.parts.get(self.start(vreg)..self.start(vreg + 1));
-        lanes_of(vregs).filter_map(parts).flatten().for_each(prefetch);
+        lanes_of(varying).filter_map(parts).flatten().for_each(prefetch);
     }
 
     /// 32 lanes of a register in the window that starts at `window`.
@@ -97,6 +226,7 @@ impl RegisterFile {
     /// Whether the two files have the same window and size, the same values below the window, and the same values in
     /// the registers that have a bit in `vregs`.
     pub(crate) fn matches(&self, other: &Self, vregs: u128) -> bool {
+        debug_assert!(!self.has_shapes && !other.has_shapes);
         (self.window, self.parts.len()) == (other.window, other.parts.len())
             && self.parts_of(vregs).chain(0..self.start(0)).all(|part| self.parts[part] == other.parts[part])
     }

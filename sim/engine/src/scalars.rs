@@ -8,6 +8,7 @@ use wavesim_memory::prefetch;
 
 /// A wave's scalar registers.
 #[derive(Clone, PartialEq, Eq)]
+#[repr(transparent)]
 pub struct Scalars([u32; 256]);
 
 impl Default for Scalars {

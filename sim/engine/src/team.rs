@@ -3,14 +3,13 @@
 use wavesim_ir::{MASK, Preset};
 
 use crate::barrier::Barriers;
-use crate::interpreter::interpret;
 use crate::paths::Paths;
 use crate::register_file::RegisterFile;
 use crate::scalars::Scalars;
 use crate::wave::Arrival;
 use crate::{
-    Fault, Grid, Inspector, Interpreter, NewInspector, Observer, PostponedWrite, Status, Stop, Vreg, Wave,
-    fortran, service,
+    Budget, Fault, Grid, Inspector, Interpreter, NewInspector, Observer, PostponedWrite, Status, Stop, Vreg,
+    Wave, fortran, service,
 };
 
 /// A result, or why the launch cannot go on.
@@ -63,6 +62,7 @@ impl Team {
         let (position, shape) = grid.geometry.team(index);
         let threads = shape.iter().product::<u32>();
         let count = threads.div_ceil(grid.lanes);
+        let is_compiled = grid.code.compiled.iter().any(|cache| cache.has_segment_at(grid.first_step));
         let waves = (0..count).map(|number| {
             let mut wave = new_wave(grid);
             if let Some(stacks) = grid.stack.global.filter(|_| grid.checks_bounds) {
@@ -93,6 +93,9 @@ impl Team {
                     }
                 }
             }
+            if is_compiled {
+                wave.start_with_shapes(&grid.code, grid.entry.position_vreg);
+            }
             wave
         });
         let inspector = new_inspector.map(|new| new(index, count as usize));
@@ -114,23 +117,20 @@ impl Team {
     }
 
     /// Runs wave `number` as [`Interpreter::run`] does, under the team's inspector.
-    #[inline]
+    #[inline(always)]
     pub fn run(
         &mut self,
         interpreter: &mut Interpreter,
         number: usize,
         observer: &mut impl Observer,
-        budget: u64,
+        budget: Budget,
     ) -> Outcome<Stop> {
         let (wave, lds) = (&mut self.waves[number], &mut self.lds);
         let outcome = match &mut self.inspector {
             Some(inspector) if self.is_inspected => {
-                interpret(interpreter, wave, lds, observer, budget, |wave, pc| {
-                    wave.pc = pc;
-                    inspector.before_step(number, wave);
-                })
+                interpreter.advance(wave, lds, observer, budget, (&mut **inspector, number))
             }
-            _ => interpreter.run(wave, lds, observer, budget),
+            _ => interpreter.advance(wave, lds, observer, budget, ()),
         };
         if !interpreter.overruns.is_empty() {
             self.report_overruns(interpreter, number);

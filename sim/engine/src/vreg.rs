@@ -1,5 +1,6 @@
 //! The value of a vector register, and the masks that select among its lanes.
 
+use bytemuck::Zeroable;
 use wavesim_ir::LANES;
 use wide::u8x16;
 
@@ -7,13 +8,13 @@ use wide::u8x16;
 pub const WARP_LANES: usize = 32;
 
 /// The value of a vector register: one word for each of `N` lanes.
-#[derive(Clone, Copy, PartialEq, Eq)]
-#[repr(align(64))]
+#[derive(Clone, Copy, PartialEq, Eq, Zeroable)]
+#[repr(C, align(64))]
 pub struct Vreg<const N: usize = LANES>(pub [u32; N]);
 
 /// For each byte of a mask, eight words that are all ones or zero. Compilers turn the arithmetic for this into scalar
 /// code, so it is a table.
-static EXPANDED_MASKS: Vreg<{ 256 * 8 }> = {
+pub(crate) static EXPANDED_MASKS: Vreg<{ 256 * 8 }> = {
     let (mut words, mut index) = ([0; _], 0);
     while index < words.len() {
         words[index] = ((index / 8) as u32 >> (index % 8) & 1).wrapping_neg();

@@ -9,6 +9,9 @@ use crate::scalars::Scalars;
 use crate::stack::CallLimits;
 use crate::{BadAccess, Vreg, WARP_LANES, lanes_of};
 
+/// A wave that polls more often than this, and changes nothing meanwhile, seems to be waiting for another.
+pub(crate) const MOST_POLLS: u32 = 8;
+
 /// Whether a wave can run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Status {
@@ -52,51 +55,52 @@ pub struct Arrival {
     pub(crate) voters: u32,
 }
 
-/// The registers, stack and control state of a wave.
+/// The registers, stack and control state of a wave. What most instructions need comes first, in few cache lines.
 #[derive(Clone)]
+#[repr(C, align(64))]
 pub struct Wave {
     /// The vector registers.
     pub vregs: RegisterFile,
+    /// The index of the next step.
+    pub pc: usize,
+    /// Counts the wave's stores, and its atomics that changed memory.
+    pub writes: u64,
+    /// The first lane of the current access that is out of bounds but does not fault, if any.
+    pub overrun: Option<Box<BadAccess>>,
+    /// Counts what code does to synchronise with other waves: sleeps, fences, reads of a clock, coherent loads, and
+    /// atomics that return a value. The count wraps.
+    pub sync_count: u32,
+    /// Counts the sleeps, the coherent loads and the atomics that changed nothing, since the wave last changed memory.
+    pub polls_since_write: u32,
+    /// How many bytes of the team's LDS are in bounds.
+    pub lds_bytes: u32,
+    /// The size of a lane's stack.
+    pub stack_bytes: u32,
+    /// The barrier that the wave waits at, or that its lanes are gathering at.
+    pub arrival: Arrival,
     /// The lanes of a vector register: 32 or 64.
     pub lanes: u8,
     /// Whether every access must be aligned to its size, as atomics always must.
     pub needs_alignment: bool,
     /// Whether divergent lanes are sure to make progress: lanes that loop always yield to the others in the end.
     pub has_independent_lanes: bool,
-    /// The index of the next step.
-    pub pc: usize,
     /// Whether the wave can run.
     pub status: Status,
     /// The lanes that have diverged from the running ones.
     pub paths: Paths,
-    /// The barrier that the wave waits at, or that its lanes are gathering at.
-    pub arrival: Arrival,
-    /// Counts what code does to synchronise with other waves: sleeps, fences, reads of a clock, coherent loads, and
-    /// atomics that return a value. The count wraps.
-    pub sync_count: u32,
-    /// Counts the sleeps, the coherent loads and the atomics that changed nothing, since the wave last changed memory.
-    pub polls_since_write: u32,
     /// The value that the first active lane of the wave's last atomic read from memory.
     pub last_atomic_value: u64,
-    /// Counts the wave's stores, and its atomics that changed memory.
-    pub writes: u64,
-    /// The scalar registers.
-    pub scalars: Scalars,
-    /// The lanes' stacks, stored as a vector register for each word. The storage grows as it is used.
-    pub stack: RegisterFile,
-    /// The size of a lane's stack.
-    pub stack_bytes: u32,
     /// The lowest address of the wave's stack in global memory, if it has one and bounds are checked. Otherwise zero.
     pub stack_floor: u64,
-    /// How many bytes of the team's LDS are in bounds.
-    pub lds_bytes: u32,
-    /// The first lane of the current access that is out of bounds but does not fault, if any.
-    pub overrun: Option<Box<BadAccess>>,
     /// How deep the wave's calls may go.
     pub call_limits: CallLimits,
+    /// The lanes' stacks, stored as a vector register for each word. The storage grows as it is used.
+    pub stack: RegisterFile,
     /// For code that calls by jumping, the steps of the calls that have not returned, outermost first. Only findings
     /// use them.
     pub calls: Vec<usize>,
+    /// The scalar registers.
+    pub scalars: Scalars,
 }
 
 impl Wave {
@@ -104,10 +108,8 @@ impl Wave {
     #[inline(always)]
     pub fn prefetch(&self) {
         prefetch(&self.vregs);
-        prefetch(&self.paths.reschedule_pc);
         prefetch(&self.pc);
-        prefetch(&self.polls_since_write);
-        prefetch(&self.overrun);
+        prefetch(&self.paths.parked);
         self.scalars.prefetch();
     }
 
@@ -144,6 +146,12 @@ impl Wave {
     #[inline(always)]
     pub fn mask(&self) -> u64 {
         self.scalars.lane_mask(MASK)
+    }
+
+    /// How many bytes of each lane's stack are in bounds and have storage.
+    #[inline(always)]
+    pub(crate) fn allocated_stack_bytes(&self) -> u32 {
+        self.stack_bytes.min(4 * self.stack.len() as u32)
     }
 
     /// The floating-point mode.
@@ -222,7 +230,7 @@ impl Wave {
     /// Whether the wave seems to be waiting for another, and so should yield.
     #[inline(always)]
     pub(crate) fn is_polling(&self) -> bool {
-        self.polls_since_write > 8
+        self.polls_since_write > MOST_POLLS
     }
 
     /// Keeps [`calls`](Self::calls) up to date across a jump between steps.

@@ -38,7 +38,10 @@ fn arena(owner: Owner) -> Range<u64> {
 
 /// The addresses at which the simulator maps the bytes that the program has no pointer to. They are far from the
 /// program's own mappings, so that where Linux puts those does not depend on the simulator.
-pub(crate) const HIDDEN: Range<u64> = 4 * MAX_BYTES..6 * MAX_BYTES;
+pub(crate) const HIDDEN: Range<u64> = 4 * MAX_BYTES..GENERATED_CODE.start;
+
+/// The addresses at which it maps the machine code that it generates, for the same reason.
+pub(crate) const GENERATED_CODE: Range<u64> = 6 * MAX_BYTES - (64 << 30)..6 * MAX_BYTES;
 
 pub(crate) fn is_device_address(address: u64) -> bool {
     (0..MAX_DEVICES).any(|device| arena(Owner::Device(device)).contains(&address))

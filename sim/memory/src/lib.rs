@@ -7,6 +7,7 @@
 
 mod address_space;
 mod allocation;
+mod executable;
 mod heap;
 mod host;
 mod layout;
@@ -21,10 +22,11 @@ mod view;
 
 pub use address_space::{Memory, MemoryError};
 pub use allocation::{Allocation, MAX_DEVICES, Owner, PAGE, Purpose, Request, Section};
+pub use executable::Executable;
 pub use heap::Heap;
 pub use host::unmapped_parts;
 pub use prefetch::prefetch;
 pub use region::{ByteState, MemoryRegion, Shadowing};
 pub use residency::{Advice, Area, HostFault, Policy, Presence, Residency};
 pub use span::Span;
-pub use view::View;
+pub use view::{Extent, View};

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::{MemoryRegion, Span};
+use crate::{Extent, MemoryRegion, Span};
 
 /// A range of addresses that the device may touch, and where the host keeps their bytes. Each section of a divided
 /// allocation has its own translation, which extends to the start of the next section.
@@ -80,6 +80,19 @@ impl Translation {
     #[inline(always)]
     pub fn span_in_bounds(&self, address: u64, size: u64, writes: bool) -> Option<Span<'_>> {
         self.span_within(address, size, writes, self.in_bounds)
+    }
+
+    /// The bytes around a covered `address` that are certainly in bounds, if that byte is.
+    pub fn extent(&self, address: u64, writes: bool) -> Option<Extent> {
+        let offset = address - self.start;
+        let skipped = offset
+            .saturating_sub(Extent::MOST_BYTES / 2)
+            .min(self.in_bounds.saturating_sub(Extent::MOST_BYTES));
+        (offset < self.in_bounds && (self.writable || !writes)).then(|| Extent {
+            start: self.start + skipped,
+            size: (self.in_bounds - skipped).min(Extent::MOST_BYTES),
+            host: self.host + skipped as usize,
+        })
     }
 
     /// The `size` bytes at `address`, if they are within `limit` bytes of `start`. `limit` must be at most `reachable`.

@@ -3,6 +3,23 @@
 use crate::translation::Translation;
 use crate::{Memory, Span};
 
+/// A range of addresses that are in bounds, for compiled code to access directly. The default is empty.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+#[repr(C)]
+pub struct Extent {
+    /// The first address.
+    pub start: u64,
+    /// How many bytes there are, which is at most [`MOST_BYTES`](Self::MOST_BYTES).
+    pub size: u64,
+    /// The host's address of the first byte.
+    pub host: usize,
+}
+
+impl Extent {
+    /// An extent is cut to this size, so that offsets into it are positive words.
+    pub const MOST_BYTES: u64 = i32::MAX as u64;
+}
+
 /// One host thread's access to memory during one launch. It does not see later changes to allocations that it has used.
 pub struct View<'a> {
     memory: &'a Memory,
@@ -10,14 +27,19 @@ pub struct View<'a> {
     /// The index of the translation to replace next, once the cache is full.
     oldest: usize,
     checks_bounds: bool,
+    /// What [`cache_extent`](Self::cache_extent) has found. Each lies in one of `translations`, which keeps it mapped.
+    extents: Vec<Extent>,
 }
 
 impl<'a> View<'a> {
     const CAPACITY: usize = 128;
 
+    /// How many extents a view caches.
+    pub const EXTENTS: usize = 256;
+
     /// A view with an empty cache. Without `checks_bounds`, all that the device can reach counts as in bounds.
     pub fn new(memory: &'a Memory, checks_bounds: bool) -> Self {
-        Self { memory, translations: Vec::new(), oldest: 0, checks_bounds }
+        Self { memory, translations: Vec::new(), oldest: 0, checks_bounds, extents: Vec::new() }
     }
 
     /// The `size` bytes at `address`, if the device can reach them all.
@@ -45,6 +67,23 @@ impl<'a> View<'a> {
         self.translation(address).is_some_and(|translation| translation.is_out_of_bounds(address))
     }
 
+    /// The extent that holds `address`, if that byte is certainly in bounds.
+    pub fn extent(&mut self, address: u64, writes: bool) -> Option<Extent> {
+        self.translation(address)?.extent(address, writes)
+    }
+
+    /// Puts the extent that holds `address` at `index` in the cache. Returns whether that changed anything.
+    pub fn cache_extent(&mut self, index: usize, address: u64, writes: bool) -> bool {
+        self.extent(address, writes)
+            .is_some_and(|extent| std::mem::replace(&mut self.extents[index], extent) != extent)
+    }
+
+    /// The first of the cached extents. They stay at this place for as long as the view lives.
+    pub fn cached_extents(&mut self) -> *const Extent {
+        self.extents.resize(Self::EXTENTS, Extent::default());
+        self.extents.as_ptr()
+    }
+
     #[inline(always)]
     fn translation(&mut self, address: u64) -> Option<&Translation> {
         let cached = self.translations.iter().position(|translation| translation.covers(address));
@@ -59,6 +98,7 @@ impl<'a> View<'a> {
             self.translations.push(translation);
             return Some(self.translations.len() - 1);
         }
+        self.extents.fill(Extent::default());
         let index = self.oldest;
         (self.translations[index], self.oldest) = (translation, (index + 1) % Self::CAPACITY);
         Some(index)

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use wavesim_engine::{LaneAddresses, Observer, PostponedWrite, Step, Wave};
+use wavesim_engine::{LaneAddresses, Observer, PostponedWrite, Wave};
 use wavesim_gpu::Gpu;
 use wavesim_ir::{Access, Atomic, AtomicOp, Class, Effect, Space};
 use wavesim_report::{Share, Stall};
@@ -214,8 +214,18 @@ impl Observer for AccessObserver<'_> {
     }
 
     #[inline(always)]
-    fn should_continue(&mut self, wave: &Wave, pc: usize, step: &Step) -> bool {
-        self.hooks.runs_ahead && self.resident.run_ahead.try_push(wave, pc, step)
+    fn should_continue(&mut self, wave: &Wave, pc: usize) -> bool {
+        self.hooks.runs_ahead && self.resident.run_ahead.try_push(&self.setup.grid.code, wave, pc)
+    }
+
+    #[inline(always)]
+    fn allows_compiled_code(&self, wave: &Wave) -> bool {
+        self.hooks.runs_ahead && !self.resident.run_ahead.may_spin(wave)
+    }
+
+    #[inline(always)]
+    fn ran(&mut self, steps: Range<usize>) {
+        self.resident.run_ahead.extend(&self.setup.grid.code, steps);
     }
 
     /// A load must see this compute unit's earlier writes, so it waits until those that overlap it have been applied.
@@ -242,6 +252,10 @@ impl Observer for AccessObserver<'_> {
         let words =
             u32::from(access.bytes.div_ceil(4)) + u32::from(!matches!(access.effect, Effect::Load { .. }));
         self.in_lds = Some(use_lds(self.setup, self.pipelines, self.turn, cycles, words));
+    }
+
+    fn spare_buffer(&mut self) -> Vec<u32> {
+        self.pipelines.spare_buffers.pop().unwrap_or_default()
     }
 
     fn postpone(&mut self, write: PostponedWrite) {

@@ -122,15 +122,21 @@ impl ComputeUnit {
             });
         }
         self.pipelines.ports.iter_mut().for_each(|port| port.drop_responses_before(start));
-        // These writes were applied after the last quantum, but a worker thread frees them more cheaply.
-        self.pipelines.pending_writes.clear();
+        // These writes were applied after the last quantum, but a worker thread clears them more cheaply.
+        let Pipelines { pending_writes, spare_buffers, .. } = &mut self.pipelines;
+        spare_buffers.extend(pending_writes.drain(..).map(|pending| pending.write.into_buffer()));
         while let Some(&assignment) = self.assigned.front().filter(|assignment| assignment.time < end) {
             self.assigned.pop_front();
             self.start_team(workers.of(|| assignment.launch), assignment);
         }
         match shortcuts {
             Shortcuts::NONE => self.take_turns(workers, end, Self::issue),
-            _ => self.take_turns(workers, end, Self::issue_with_shortcuts),
+            _ => self.take_turns(
+                workers,
+                end,
+                #[inline(always)]
+                |unit, worker, turn, position| unit.issue_with_shortcuts(worker, turn, position),
+            ),
         }
         self.pipelines.ports.iter_mut().for_each(|port| port.send(end));
     }
@@ -177,14 +183,21 @@ impl ComputeUnit {
         for (simd, due) in self.simds.iter().zip(due) {
             lanes_of(due).for_each(|position| simd.waves[position].prefetch(&self.teams));
         }
+        for (simd, due) in self.simds.iter().zip(due) {
+            let waves =
+                lanes_of(due).filter_map(|position| simd.waves[position].soon_to_execute(&self.teams));
+            waves.for_each(|wave| wave.vregs.prefetch_shapes());
+        }
     }
 
     /// The earliest turn of any SIMD, if that is within the quantum.
     #[inline(always)]
     fn next_turn(&self, quantum_end: u64) -> Option<Turn> {
-        let time = self.simds.iter().fold(NEVER, |earliest, simd| earliest.min(simd.next_turn));
-        let simd =
-            self.simds.iter().position(|simd| simd.next_turn == time).filter(|_| time < quantum_end)?;
+        // The time and the SIMD's number in one key, which finds the earliest without a branch.
+        let keys =
+            self.simds.iter().zip(0..).map(|(simd, index)| simd.next_turn.min(quantum_end) << 16 | index);
+        let key = keys.fold(NEVER, u64::min);
+        let (time, simd) = (Some(key >> 16).filter(|&time| time < quantum_end)?, usize::from(key as u16));
         Some(Turn { simd, lds_port: self.simds[simd].lds_port, time, quantum_end })
     }
 

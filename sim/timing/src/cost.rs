@@ -18,6 +18,8 @@ pub(crate) struct Cost {
     pub vregs_to_prefetch: u64,
     /// The registers for the scoreboard. Absent if the code has explicit waits instead.
     pub usage: Option<Usage>,
+    /// The first step of the next instruction in the code.
+    pub next_step: u32,
     pub class: Class,
     pub unit: ExecutionUnit,
     /// The stall reason while the instruction waits for its execution unit.
@@ -54,6 +56,9 @@ impl Cost {
         Self {
             vregs_to_prefetch: upcoming_vregs(&setup.grid.code, index),
             usage,
+            next_step: (index + 1..)
+                .find(|&step| setup.grid.code.starts_instruction(step))
+                .unwrap_or_default() as u32,
             class,
             unit,
             unit_stall: unit.stall(),

@@ -2,7 +2,7 @@
 //!
 //! This is the plain model, in which every instruction is executed in the cycle that it issues.
 
-use wavesim_engine::{Outcome, Status, Stop, Team};
+use wavesim_engine::{Budget, Outcome, Status, Stop, Team};
 use wavesim_report::{Stall, WaveLifetime};
 
 use crate::access::{AccessObserver, Hooks};
@@ -195,7 +195,7 @@ pub(crate) fn execute(
     let (instruction, mask) = (Instruction::next_of(&team.waves[number]), team.waves[number].mask());
     let class = setup.grid.code.steps[instruction.step].class;
     let mut observer = AccessObserver::new(setup, pipelines, turn, class, resident, hooks);
-    let stop = team.run(&mut worker.interpreter, number, &mut observer, u64::MAX)?;
+    let stop = team.run(&mut worker.interpreter, number, &mut observer, Budget::UNLIMITED)?;
     if stop == Stop::Refused {
         return Ok(Issued { instruction, stop, completions: [None; 2] });
     }

@@ -54,6 +54,12 @@ impl Completion {
         Self { time: hit_time, port: port as u8, responses, reason: Stall::Memory }
     }
 
+    /// The time of the completion, if it is that of arithmetic.
+    #[inline(always)]
+    pub fn of_arithmetic(self) -> Option<u64> {
+        (self.reason == Stall::Dependency).then_some(self.time)
+    }
+
     /// The completion of a whole generic access, given those of its part in the cache and of its part in LDS.
     #[inline]
     pub fn with_lds_part(self, lds: Self) -> Self {
@@ -76,6 +82,8 @@ pub(crate) struct Pipelines {
     pub lds: Lds,
     pub instruction_cache: Option<InstructionCache>,
     pub pending_writes: Vec<PendingWrite>,
+    /// The buffers of writes that have been applied, kept to save allocating.
+    pub spare_buffers: Vec<Vec<u32>>,
     /// A buffer for the sectors of one access, kept to save allocating.
     pub sector_buffer: Vec<u64>,
     pub issue_interval: u64,
@@ -90,6 +98,7 @@ impl Pipelines {
             lds: Lds::new(gpu),
             instruction_cache: InstructionCache::new(gpu),
             pending_writes: Vec::new(),
+            spare_buffers: Vec::new(),
             sector_buffer: Vec::new(),
             issue_interval: gpu.compute_unit.issue_interval.into(),
             first_access: gpu.dispatch.first_access,
@@ -105,11 +114,12 @@ impl Pipelines {
             |port: &Port| if port.is_backed_up() { turn.quantum_end } else { queued(port.pipe.free_at()) };
         let lds = || queued(self.lds.free_at(turn.lds_port));
         match class {
+            // Most instructions leave here, by a branch that the host predicts better than a table's.
+            _ if !class.uses_memory() => 0,
             Class::Lds => lds(),
             Class::VectorMemory => port(&self.ports[VECTOR_CACHE]),
             Class::GenericMemory => port(&self.ports[VECTOR_CACHE]).max(lds()),
-            Class::ScalarMemory => port(&self.ports[SCALAR_CACHE]),
-            _ => 0,
+            _ => port(&self.ports[SCALAR_CACHE]),
         }
     }
 

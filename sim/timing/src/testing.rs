@@ -127,6 +127,7 @@ fn grid(gpu: &Gpu, body: &str, teams: u32, threads: u32, teams_per_cu: u32) -> G
         memory,
         console: Arc::new(|_: &[u8]| {}),
         checks_bounds: false,
+        jit_threshold: None,
         schedule_seed: None,
     }
 }

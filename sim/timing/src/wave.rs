@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use wavesim_engine::{Stop, Team};
+use wavesim_engine::{Stop, Team, Wave};
 use wavesim_ir::Class;
 use wavesim_memory::prefetch;
 use wavesim_report::Stall;
@@ -30,31 +30,32 @@ pub(crate) struct Slot {
     pub awaited: Option<AwaitedResponse>,
 }
 
-/// A wave on a SIMD. Its registers are in the engine's [`Team`].
+/// A wave on a SIMD. Its registers are in the engine's [`Team`]. What every instruction needs comes first.
 #[derive(Clone)]
+#[repr(C, align(64))]
 pub(crate) struct ResidentWave {
-    pub id: WaveId,
-    /// The address at which the caches see the wave's stack.
-    pub stack_address: u64,
-    pub started: u64,
-    /// Whether the wave's next instruction is a load that has already waited for the pending writes before it.
-    pub load_has_waited: bool,
-    /// When the wave's last store has left for L2, before which the wave cannot end.
-    pub stores_sent_at: u64,
-    /// Whether the wave has sent an atomic to L2. It then waits at its end for all its accesses, on any GPU.
-    pub has_sent_atomic: bool,
-    /// The block of code that the wave last looked up in the instruction cache.
-    pub code_block: Option<u32>,
     /// Every cycle of the wave's life before this one has been charged to an instruction.
     charged_until: u64,
+    /// The block of code that the wave last looked up in the instruction cache.
+    pub code_block: Option<u32>,
+    /// Whether the wave's next instruction is a load that has already waited for the pending writes before it.
+    pub load_has_waited: bool,
+    /// Whether the wave has sent an atomic to L2. It then waits at its end for all its accesses, on any GPU.
+    pub has_sent_atomic: bool,
+    pub id: WaveId,
+    // These two and `loops` are the state of the shortcuts, which stays empty in the plain model.
+    pub spin_detector: SpinDetector,
+    pub run_ahead: RunAhead,
     /// The memory instructions in flight, oldest first, as `s_waitcnt` counts them: in `vmcnt`, and in `lgkmcnt`.
     wait_counters: [VecDeque<Completion>; 2],
     /// During a wait on the counters: the latest completion among the instructions that have left them, and its kind.
     latest_completion: (u64, Stall),
+    /// The address at which the caches see the wave's stack.
+    pub stack_address: u64,
+    pub started: u64,
+    /// When the wave's last store has left for L2, before which the wave cannot end.
+    pub stores_sent_at: u64,
     scoreboard: Scoreboard,
-    // The state of the shortcuts, which stays empty in the plain model.
-    pub run_ahead: RunAhead,
-    pub spin_detector: SpinDetector,
     pub loops: MemoizedLoops,
 }
 
@@ -83,7 +84,13 @@ impl ResidentWave {
     pub fn prefetch(&self, teams: &[Option<Team>]) {
         self.scoreboard.prefetch();
         self.wait_counters.iter().filter_map(VecDeque::front).for_each(prefetch);
-        teams[self.id.team_slot].iter().for_each(|team| team.waves[self.id.number].prefetch());
+        self.soon_to_execute(teams).into_iter().for_each(Wave::prefetch);
+    }
+
+    /// The wave's registers, unless it has run so far ahead that it will not need them for a while.
+    #[inline(always)]
+    pub fn soon_to_execute<'a>(&self, teams: &'a [Option<Team>]) -> Option<&'a Wave> {
+        Some(&teams[self.id.team_slot].as_ref().filter(|_| !self.run_ahead.is_far())?.waves[self.id.number])
     }
 
     /// Enters an instruction that issued at `time`, in a register window, in the scoreboard and the wait counters.
@@ -95,7 +102,7 @@ impl ResidentWave {
                 [Some(only), None] | [None, Some(only)] => only,
                 [None, None] => Completion::at(time + u64::from(cost.latency), Stall::Dependency),
             };
-            self.scoreboard.add(usage, window, completion);
+            self.scoreboard.add(usage, window, completion, time);
         }
         let [vector, local] = completions;
         vector.into_iter().for_each(|completion| self.wait_counters[0].push_back(completion));

@@ -87,6 +87,8 @@ pub struct Arguments {
     /// Host threads for each device [default: the cores, shared among the jobs]
     #[arg(long, value_name = "N", value_parser = threads())]
     threads: Option<u16>,
+    #[command(flatten)]
+    jit: super::jit::JitArguments,
 }
 
 fn limit(text: &str) -> Result<Duration> {
@@ -130,6 +132,7 @@ impl Arguments {
                 max_instructions: self.max_instructions.map(NonZero::get),
                 ..Options::default()
             },
+            jit_threshold: self.jit.threshold(),
             checks: Check::combine(&self.checks, self.schedule_seed),
             timeout: Some(self.timeout),
             allows_host: self.allow_host,

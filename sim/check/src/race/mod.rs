@@ -86,6 +86,11 @@ impl TeamRaceState {
         }
     }
 
+    /// Whether a wave's clock is to be updated before its next step.
+    pub fn has_acquires(&self, wave: usize) -> bool {
+        self.waves[wave].acquires != 0
+    }
+
     /// Updates a wave's clock once its postponed atomic, or its request to the driver, has been carried out.
     pub fn acquire_deferred(&mut self, wave: usize) {
         self.clocks.acquire(&self.grid.clocks, wave, self.waves[wave].deferred_acquires);

@@ -3,9 +3,11 @@
 use std::hint::black_box;
 use std::ops::Range;
 
+use wavesim_ir::shape::Affine;
 use wavesim_ir::{Access, Address, Buffer, LANES, Limit, Operand, PRIVATE_APERTURE, SHARED_APERTURE, Space};
 use wavesim_memory::View;
 
+use crate::register_file::VARYING;
 use crate::{Vreg, Wave, lanes_of};
 
 /// The addresses of a group of lanes. They share their high word, and so their address space.
@@ -194,7 +196,7 @@ impl<const N: usize> Addresses<N> {
 }
 
 /// The addresses of an access, if a quick test shows that they are uniform or dense. Most are, and this is faster than
-/// forming every address.
+/// forming every address. The registers may be held as shapes.
 #[inline(always)]
 pub(crate) fn regular<const N: usize>(access: &Access, wave: &Wave, mask: u64) -> Option<LaneAddresses<N>> {
     let Address::Sum { base, index, offset } = access.address else { return None };
@@ -203,10 +205,8 @@ pub(crate) fn regular<const N: usize>(access: &Access, wave: &Wave, mask: u64) -
         (Operand::Vreg(_), Operand::Vreg(_)) => return None,
         (Operand::Vreg(vreg), _) => {
             let (low, step) = progression::<N>(access, wave, vreg, mask)?;
-            let high = if is_wide { &wave.vregs.starting_at::<N>(usize::from(vreg) + 1)[0] } else { &[0; N] };
-            let first = u64::from(high[0]) << 32 | u64::from(low);
-            all_match(high, |_| high[0])
-                .then_some((first.wrapping_add(wave.lane_word(index, 0).into()), step))?
+            let high = if is_wide { uniform_word::<N>(wave, vreg + 1)? } else { 0 };
+            ((u64::from(high) << 32 | u64::from(low)).wrapping_add(wave.lane_word(index, 0).into()), step)
         }
         (_, Operand::Vreg(vreg)) => {
             let (index, step) = progression::<N>(access, wave, vreg, mask)?;
@@ -228,12 +228,31 @@ pub(crate) fn regular<const N: usize>(access: &Access, wave: &Wave, mask: u64) -
 /// of the access and all lanes are active.
 #[inline(always)]
 fn progression<const N: usize>(access: &Access, wave: &Wave, vreg: u16, mask: u64) -> Option<(u32, u32)> {
-    let words = &wave.vregs.starting_at::<N>(vreg.into())[0];
-    let (first, step) = (words[0], words[1].wrapping_sub(words[0]));
-    let is_regular =
-        step == 0 || step == access.bytes.into() && mask == Vreg::<N>::ALL && words[N - 1] > first;
-    (is_regular && all_match(words, |lane| first.wrapping_add((lane as u32).wrapping_mul(step))))
-        .then_some((first, step))
+    let is_regular = |Affine { base, stride }: Affine| {
+        let wraps = base.checked_add((N as u32 - 1) * u32::from(access.bytes)).is_none();
+        stride == 0 || stride == access.bytes.into() && mask == Vreg::<N>::ALL && !wraps
+    };
+    let shape = match wave.vregs.shape(vreg) {
+        Affine { stride: VARYING, .. } => {
+            let words = &wave.vregs.starting_at::<N>(vreg.into())[0];
+            let shape = Affine { base: words[0], stride: words[1].wrapping_sub(words[0]) as i32 };
+            (is_regular(shape) && all_match(words, |lane| shape.lane(lane as u32))).then_some(shape)?
+        }
+        shape => is_regular(shape).then_some(shape)?,
+    };
+    Some((shape.base, shape.stride as u32))
+}
+
+/// The word that all lanes of a vector register hold, if there is one.
+#[inline(always)]
+fn uniform_word<const N: usize>(wave: &Wave, vreg: u16) -> Option<u32> {
+    match wave.vregs.shape(vreg) {
+        Affine { stride: VARYING, .. } => {
+            let words = &wave.vregs.starting_at::<N>(vreg.into())[0];
+            all_match(words, |_| words[0]).then_some(words[0])
+        }
+        Affine { base, stride } => (stride == 0).then_some(base),
+    }
 }
 
 /// Whether every word is what is expected of its lane.

@@ -73,29 +73,31 @@ pub(crate) fn perform<const N: usize>(
             transfer::store(span, lanes, access.bytes, &[wave.vreg(uniform).0, wave.vreg(uniform.word(1)).0]);
             wave.note_write(true);
         }
-        _ => write(access, span, lanes, &operand_vregs(access, wave), wave),
+        _ => {
+            let mut data = [[0; N]; 4];
+            let words =
+                data.iter_mut().zip(data_words(access)).map(|(to, word)| *to = wave.vreg(word).0).count();
+            write(access, span, lanes, &data[..words], wave);
+            if let Effect::Store(_) = access.effect {
+                wave.note_write(true);
+            }
+        }
     }
 }
 
-/// The values that a store or an atomic sends to memory. An atomic's operands follow one another.
+/// The words that a store or an atomic sends to memory, of which there are at most four. An atomic's operands follow one
+/// another.
 #[inline(always)]
-pub(crate) fn operand_vregs<const N: usize>(access: &Access, wave: &Wave) -> Vec<[u32; N]> {
-    let (words, operands) = (
-        access.bytes.div_ceil(4),
-        match &access.effect {
-            Effect::Load { .. } => &[][..],
-            Effect::Store(from) => std::slice::from_ref(from),
-            Effect::Atomic(atomic) => &atomic.operands,
-        },
-    );
-    let mut vregs = Vec::with_capacity(operands.len() * usize::from(words));
-    for operand in operands {
-        (0..words).for_each(|word| vregs.push(wave.vreg(operand.word(word)).0));
-    }
-    vregs
+pub(crate) fn data_words(access: &Access) -> impl Iterator<Item = Operand> {
+    let operands = match &access.effect {
+        Effect::Load { .. } => &[][..],
+        Effect::Store(from) => std::slice::from_ref(from),
+        Effect::Atomic(atomic) => &atomic.operands,
+    };
+    operands.iter().flat_map(|operand| (0..access.bytes.div_ceil(4)).map(|word| operand.word(word)))
 }
 
-/// Carries out a store or an atomic with the values of [`operand_vregs`].
+/// Carries out a store or an atomic with the values of [`data_words`]. A store has still to be counted.
 #[inline(always)]
 pub(crate) fn write<const N: usize>(
     access: &Access,
@@ -104,12 +106,11 @@ pub(crate) fn write<const N: usize>(
     data: &[[u32; N]],
     wave: &mut Wave,
 ) {
-    let changed = match access.effect {
-        Effect::Atomic(atomic) => atomic::execute(&atomic, span, lanes, access.bytes, data, wave),
-        _ => {
-            transfer::store(span, lanes, access.bytes, data);
-            true
+    match access.effect {
+        Effect::Atomic(atomic) => {
+            let changed = atomic::execute(&atomic, span, lanes, access.bytes, data, wave);
+            wave.note_write(changed);
         }
-    };
-    wave.note_write(changed);
+        _ => transfer::store(span, lanes, access.bytes, data),
+    }
 }

@@ -4,7 +4,7 @@ use wavesim_ir::{Access, Effect, MASK};
 use wavesim_memory::{Span, View, prefetch};
 
 use super::address::LaneAddresses;
-use super::perform::{operand_vregs, with_global_span, write};
+use super::perform::{data_words, with_global_span, write};
 use crate::{BadAccess, Status, WARP_LANES, Wave, lanes_of};
 
 /// A store or an atomic on global memory that has not taken effect yet.
@@ -16,26 +16,32 @@ pub struct PostponedWrite {
     window: usize,
     access: Access,
     lanes: LaneAddresses,
-    /// The words of [`operand_vregs`], one register after another.
+    /// The values of [`data_words`], one register after another.
     data: Vec<u32>,
 }
 
 impl PostponedWrite {
-    /// The write that `wave` makes at its `pc`, with the values that its registers hold now.
+    /// The write that `wave` makes at its `pc`, with the values that its registers hold now. `data` is empty.
     #[inline(always)]
-    pub(crate) fn new<const N: usize>(access: &Access, lanes: &LaneAddresses<N>, wave: &Wave) -> Self {
-        Self {
-            pc: wave.pc,
-            window: wave.vregs.window,
-            access: *access,
-            lanes: lanes.resized(),
-            data: operand_vregs::<N>(access, wave).into_flattened(),
-        }
+    pub(crate) fn new<const N: usize>(
+        access: &Access,
+        lanes: &LaneAddresses<N>,
+        wave: &Wave,
+        mut data: Vec<u32>,
+    ) -> Self {
+        data_words(access).for_each(|word| data.extend_from_slice(&wave.vreg::<N>(word).0));
+        Self { pc: wave.pc, window: wave.vregs.window, access: *access, lanes: lanes.resized(), data }
     }
 
     /// The addresses from the first byte written to the last.
     pub fn range(&self) -> std::ops::Range<u64> {
         self.lanes.range(self.access.bytes)
+    }
+
+    /// The write's buffer, emptied for another write.
+    pub fn into_buffer(mut self) -> Vec<u32> {
+        self.data.clear();
+        self.data
     }
 
     /// Whether the write is an atomic.
@@ -47,7 +53,6 @@ impl PostponedWrite {
     pub fn prefetch(&self, wave: &Wave) {
         prefetch(&self.data[..]);
         prefetch(&wave.vregs);
-        prefetch(&wave.polls_since_write);
         prefetch(&wave.writes);
     }
 

@@ -17,19 +17,19 @@ pub(super) fn handler<T: Float>(binder: Binder, op: FloatOp) -> BoundFunction {
     let multiply = |(a, b): (T, T), mode| T::directed(mode, |round| a.soft().mul_r(b.soft(), round));
     match op {
         FloatOp::Add => binder.rounded(
-            |(a, b): (T, T)| a + b,
+            |(a, b): (T, T)| first_nan(a, a + b),
             |(a, b), mode| T::directed(mode, |round| a.soft().add_r(b.soft(), round)),
         ),
         FloatOp::Sub => binder.rounded(
             |(a, b): (T, T)| a - b,
             |(a, b), mode| T::directed(mode, |round| a.soft().sub_r(b.soft(), round)),
         ),
-        FloatOp::Mul => binder.rounded(|(a, b): (T, T)| a * b, multiply),
+        FloatOp::Mul => binder.rounded(|(a, b): (T, T)| first_nan(a, a * b), multiply),
         FloatOp::MulZeroWins => binder.lane_by_lane(move |(a, b): (T, T), mode| {
             if a.is_zero() || b.is_zero() { T::narrow(0.0) } else { multiply((a, b), mode) }
         }),
         FloatOp::Fma => {
-            binder.rounded(|(a, b, c): (T, T, T)| a.fma(b, c), |(a, b, c), mode| directed_fma(a, b, c, mode))
+            binder.rounded(|(a, b, c): (T, T, T)| fma(a, b, c), |(a, b, c), mode| directed_fma(a, b, c, mode))
         }
         FloatOp::Divide => binder.rounded(
             |(a, b): (T, T)| a / b,
@@ -97,7 +97,7 @@ pub(super) fn handler<T: Float>(binder: Binder, op: FloatOp) -> BoundFunction {
         FloatOp::DivideScale => binder.flushing(|(a, b, c): (T, T, T), _| divide::scale(a, b, c)),
         FloatOp::DivideFma => binder.rounded(
             |(a, b, c, d): (T, T, T, bool)| {
-                if d { divide::unscaling_fma(a, b, c, FloatMode(0)) } else { a.fma(b, c) }
+                if d { divide::unscaling_fma(a, b, c, FloatMode(0)) } else { fma(a, b, c) }
             },
             |(a, b, c, d), mode| {
                 if d { divide::unscaling_fma(a, b, c, mode) } else { directed_fma(a, b, c, mode) }
@@ -105,6 +105,18 @@ pub(super) fn handler<T: Float>(binder: Binder, op: FloatOp) -> BoundFunction {
         ),
         FloatOp::DivideFixup => binder.flushing(|(a, b, c): (T, T, T), _| divide::fix_up(a, b, c)),
     }
+}
+
+/// `operand`, quieted, if it is a NaN, and otherwise `result`. Of several NaNs the host returns that of its first operand,
+/// but Rust's compiler may swap the operands.
+#[inline(always)]
+fn first_nan<T: Float>(operand: T, result: T) -> T {
+    if operand.is_nan() { operand.quieted() } else { result }
+}
+
+#[inline(always)]
+fn fma<T: Float>(a: T, b: T, c: T) -> T {
+    first_nan(a, first_nan(b, first_nan(c, a.fma(b, c))))
 }
 
 /// Binds a function that is exact, or as good as exact, in double precision.

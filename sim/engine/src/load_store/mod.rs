@@ -12,43 +12,51 @@ use crate::access::bounds::{access_beyond, bad_access, check_global, check_lds};
 use crate::access::groups::{first_running, scalar_address};
 use crate::access::perform::{perform, perform_checked};
 use crate::access::private;
+use crate::shapes::UsedVreg;
 use crate::{BadAccess, LaneAddresses, Observer, PostponedWrite, Vreg, WARP_LANES, Wave, lanes_of};
 
-/// Runs an access, and returns `true`, unless it is a load that the observer refuses.
+/// Runs an access, and returns `true`, unless it is a load that the observer refuses. `vregs` are the registers of its
+/// data and its results.
 #[inline(always)]
 pub(super) fn execute<O: Observer>(
     access: &Access,
+    vregs: &[UsedVreg],
     wave: &mut Wave,
     lds: &mut [u8],
     view: &mut View,
     observer: &mut O,
 ) -> Result<bool, BadAccess> {
     match usize::from(wave.lanes) {
-        WARP_LANES => execute_lanes::<O, WARP_LANES>(access, wave, lds, view, observer),
-        _ => execute_lanes::<O, LANES>(access, wave, lds, view, observer),
+        WARP_LANES => execute_lanes::<O, WARP_LANES>(access, vregs, wave, lds, view, observer),
+        _ => execute_lanes::<O, LANES>(access, vregs, wave, lds, view, observer),
     }
 }
 
 vectorised! {
     fn execute_lanes<O: Observer, const N: usize>(
         access: &Access,
+        vregs: &[UsedVreg],
         wave: &mut Wave,
         lds: &mut [u8],
         view: &mut View,
         observer: &mut O,
     ) -> Result<bool, BadAccess> {
         if let Effect::Load { to: Operand::Scalar(to), .. } = access.effect {
+            wave.expand_address(access);
             return load_scalars(access, to, wave, view, observer);
         }
         let mask = wave.lane_pair(access.mask, 0);
         let needs_admission = O::POSTPONES && matches!(access.effect, Effect::Load { .. });
-        if let Some(lanes) = regular::<N>(access, wave, mask) {
+        let regular = regular::<N>(access, wave, mask);
+        wave.expand(vregs);
+        if let Some(lanes) = regular {
             if needs_admission && lanes.space == Space::Global && !observer.admits_load(lanes.range(access.bytes)) {
                 return Ok(false);
             }
             show(access, &lanes, view, observer);
             return execute_group(access, &lanes, wave, lds, view, observer).map(|()| true);
         }
+        wave.expand_address(access);
         let mut addresses = Addresses::<N>::new(access, wave, mask);
         let (past_buffer, mut is_first) = (mask & !addresses.mask, true);
         if needs_admission && past_buffer != 0 && !observer.admits_load(0..u64::MAX) {
@@ -110,7 +118,12 @@ vectorised! {
                 if view.span_in_bounds(range.start, range.end - range.start, writes).is_none() {
                     check_global(access, lanes, wave, view);
                 }
-                observer.postpone(PostponedWrite::new(access, lanes, wave));
+                let write = PostponedWrite::new(access, lanes, wave, observer.spare_buffer());
+                // A store counts at once, so that nothing in the wave depends on when it is applied.
+                if !write.is_atomic() {
+                    wave.note_write(true);
+                }
+                observer.postpone(write);
             }
             _ => match view.span_in_bounds(range.start, range.end - range.start, writes) {
                 Some(span) => perform(access, &span, lanes, wave),

@@ -10,7 +10,7 @@ use crate::{Observer, WARP_LANES, Wave};
 /// Shows the observer the access that such an operation stands for. Spilled values lie beyond the end of the stack that
 /// the program can reach.
 #[inline(never)]
-pub(crate) fn show(operation: &Operation, wave: &Wave, view: &mut View, observer: &mut impl Observer) {
+pub(crate) fn show(operation: &Operation, wave: &mut Wave, view: &mut View, observer: &mut impl Observer) {
     let beyond_stack = |offset: u32| Address::Sum {
         base: Operand::Constant(wave.stack_bytes.into()),
         index: Operand::ZERO,
@@ -29,5 +29,6 @@ pub(crate) fn show(operation: &Operation, wave: &Wave, view: &mut View, observer
         false => Effect::Store(Operand::ZERO),
     };
     let access = Access { space, address, bytes, effect, mask: Operand::Scalar(MASK), coherent: false };
+    wave.expand_address(&access);
     show_scattered(&access, Addresses::<WARP_LANES>::new(&access, wave, wave.mask()), view, observer);
 }

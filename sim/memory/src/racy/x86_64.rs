@@ -4,7 +4,7 @@
 //! Each function needs its pointers to be valid for the bytes that it accesses.
 
 use std::arch::asm;
-use std::arch::x86_64::{__m128i, __m256i, __m512i};
+use std::arch::x86_64::{__m128i, __m256i};
 use std::ffi::{c_int, c_void};
 
 /// Loads the `N` bytes at `start + offset`, a sum that the instruction forms for free. `N` must be 1, 2, or a
@@ -111,16 +111,13 @@ macro_rules! vector_copies {
 
 vector_copies!(sse, "sse2", __m128i, xmm_reg, "movups");
 vector_copies!(avx, "avx", __m256i, ymm_reg, "vmovups");
-vector_copies!(avx512, "avx512f", __m512i, zmm_reg, "vmovups");
 
 /// Calls a copy that uses the host's widest vectors. The engine is compiled for those too, so the copy can be inlined.
 /// Narrower vectors would stall the host: SSE amid AVX does, and so does one wide load of two narrow stores.
 macro_rules! with_widest_vectors {
     ($size:tt, $copy:ident $arguments:tt) => {{
         const { assert!($size.is_multiple_of(32)) };
-        if $size.is_multiple_of(64) && is_x86_feature_detected!("avx512f") {
-            avx512::$copy $arguments
-        } else if is_x86_feature_detected!("avx") {
+        if is_x86_feature_detected!("avx") {
             avx::$copy $arguments
         } else {
             sse::$copy $arguments
@@ -209,11 +206,8 @@ mod tests {
     fn every_width_of_vector_that_the_host_has_copies_a_wave() {
         type Wave = [[u8; 12]; 32];
         type Copies = (unsafe fn(*const u8, &mut Wave), unsafe fn(*mut u8, &Wave));
-        let widths: [(bool, Copies); _] = [
-            (true, (sse::load, sse::store)),
-            (is_x86_feature_detected!("avx"), (avx::load, avx::store)),
-            (is_x86_feature_detected!("avx512f"), (avx512::load, avx512::store)),
-        ];
+        let widths: [(bool, Copies); _] =
+            [(true, (sse::load, sse::store)), (is_x86_feature_detected!("avx"), (avx::load, avx::store))];
         let wave: Wave = std::array::from_fn(|lane| std::array::from_fn(|byte| (lane * 12 + byte) as u8));
         for (_, (load, store)) in widths.into_iter().filter(|&(is_present, _)| is_present) {
             let (mut memory, mut loaded) = ([0; 12 * 32 + 2], Wave::default());

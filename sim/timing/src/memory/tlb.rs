@@ -8,17 +8,28 @@ const MOST_WAYS: u32 = 8;
 
 /// A cache whose lines are pages.
 #[derive(Clone)]
-pub(super) struct Tlb(Cache);
+pub(super) struct Tlb {
+    pages: Cache,
+    /// The page that was translated last, which would hit and is already the most recently used.
+    last: Option<u64>,
+}
 
 impl Tlb {
     pub fn new(gpu: &Gpu) -> Self {
-        Self(Cache::new(gpu.tlb.entries.into(), gpu.tlb.entries.min(MOST_WAYS), Placement::Even))
+        Self {
+            pages: Cache::new(gpu.tlb.entries.into(), gpu.tlb.entries.min(MOST_WAYS), Placement::Even),
+            last: None,
+        }
     }
 
     /// Returns the cycles that translating `address` adds to a read.
     #[inline]
     pub fn translate(&mut self, gpu: &Gpu, address: u64) -> u64 {
-        let (entry, _) = self.0.touch(address >> (10 + gpu.tlb.page_kib.trailing_zeros()));
+        let page = address >> (10 + gpu.tlb.page_kib.trailing_zeros());
+        if self.last.replace(page) == Some(page) {
+            return 0;
+        }
+        let (entry, _) = self.pages.touch(page);
         let cycles = if entry.present() == 0 { u64::from(gpu.tlb.miss_latency) } else { 0 };
         entry.fill(1, false);
         cycles

@@ -7,9 +7,9 @@ use wavesim_report::Stall;
 use super::parking::{Iteration, ParkedWave};
 use crate::access::{self, Hooks};
 use crate::compute_unit::ComputeUnit;
+use crate::cost::Cost;
 use crate::ids::Instruction;
 use crate::issue::{Issued, execute};
-use crate::simd::Simd;
 use crate::turn::{NEVER, Turn};
 use crate::worker::Worker;
 
@@ -22,22 +22,33 @@ impl ComputeUnit {
         turn: Turn,
         position: usize,
     ) -> Outcome<Option<u64>> {
-        let Simd { slots, waves, .. } = &mut self.simds[turn.simd];
-        let (resident, class) = (&mut waves[position], slots[position].class);
-        let Some(instruction) = resident.run_ahead.pop() else {
+        let queue = &mut self.simds[turn.simd].waves[position].run_ahead;
+        let Some(instruction) = queue.front() else {
             return self.execute_with_shortcuts(worker, turn, position);
         };
         // The instruction was executed ahead, so only its time is left to account for.
+        let Cost { class, next_step, .. } = worker.profile.entry(instruction.step).cost;
+        queue.pop(next_step);
         let issued = Issued { instruction, stop: Stop::Yield, completions: [None; 2] };
-        let next = match class {
-            Class::Lds | Class::VectorMemory | Class::GenericMemory | Class::ScalarMemory => {
-                let completions =
-                    access::completions(worker.setup, &mut self.pipelines, turn, class, None, None);
-                self.account(worker, turn, position, Issued { completions, ..issued })
-            }
-            _ => self.account(worker, turn, position, issued),
+        let next = match class.uses_memory() {
+            true => self.account_for_shuffle(worker, turn, position, instruction, class),
+            false => self.account(worker, turn, position, issued),
         };
         Ok(Some(self.schedule(worker, turn, position, next)))
+    }
+
+    /// Accounts for an instruction that was executed ahead, and that goes through a memory pipeline all the same.
+    #[inline(never)]
+    fn account_for_shuffle(
+        &mut self,
+        worker: &mut Worker,
+        turn: Turn,
+        position: usize,
+        instruction: Instruction,
+        class: Class,
+    ) -> Instruction {
+        let completions = access::completions(worker.setup, &mut self.pipelines, turn, class, None, None);
+        self.account(worker, turn, position, Issued { instruction, stop: Stop::Yield, completions })
     }
 
     /// Issues an instruction that has not been executed yet.
@@ -56,8 +67,14 @@ impl ComputeUnit {
         let usage = setup.grid.code.usage(step);
         wave.vregs.prefetch(worker.profile.entry(pc).cost.vregs_to_prefetch);
 
+        let may_spin = resident.run_ahead.may_spin(wave);
+        if may_spin || step.is_atomic && wave.polls_since_write > 0 {
+            // The shortcuts for waves that wait compare and copy registers.
+            wave.vregs.expand_all();
+        }
         let has_no_pending_write = || pipelines.pending_writes.iter().all(|it| it.wave != id);
         if setup.shortcuts.memoize_loops
+            && (may_spin || resident.loops.is_measuring())
             && let Some((counts, cycles)) = resident.loops.try_skip(
                 wave,
                 usage.filter(|_| step.is_wave_local),
@@ -85,7 +102,8 @@ impl ComputeUnit {
         let mut hooks = Hooks { runs_ahead, holds_atomic: spin.is_some(), ..Hooks::default() };
         let counts_before = worker.interpreter.counts;
         let issued = execute(worker, turn, resident, team, pipelines, records, &mut hooks)?;
-        worker.shortcut_counts.run_ahead += resident.run_ahead.executed();
+        let executed = worker.interpreter.counts.instructions - counts_before.instructions;
+        worker.shortcut_counts.run_ahead += executed.saturating_sub(1);
         if is_measured {
             let counts = worker.interpreter.counts - counts_before;
             resident.loops.count(counts);

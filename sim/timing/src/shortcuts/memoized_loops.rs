@@ -63,7 +63,7 @@ impl MemoizedLoops {
         }
     }
 
-    /// Examines a wave that is about to issue at `time`. `usage` is that of its instruction, if the instruction is
+    /// Examines a wave that may be spinning, and is about to issue at `time`. `usage` is that of its instruction, if the instruction is
     /// private. If the wave is at the start of a memoized loop, moves it to the loop's end, and returns the
     /// instructions and the cycles skipped. `has_no_pending_write` says whether all the wave's stores and atomics have
     /// been applied.
@@ -75,9 +75,6 @@ impl MemoizedLoops {
         time: u64,
         has_no_pending_write: impl Fn() -> bool,
     ) -> Option<(Counts, u64)> {
-        if wave.polls_since_write == 0 && self.measuring.is_none() {
-            return None;
-        }
         let vregs = usage.map(|usage| usage.reads | usage.writes);
         self.private_run = if vregs.is_some() { self.private_run.saturating_add(1) } else { 0 };
         if let Some(mut measurement) = self.measuring.take() {

@@ -1,70 +1,111 @@
 //! Running ahead: executing instructions before they issue.
 //!
-//! An instruction that touches nothing outside its wave gives the same result whenever it runs. So a run of such
-//! instructions is executed at once, while the wave's registers are in the host's cache, and each then issues in the
-//! cycle that it would have anyway.
+//! An instruction that touches nothing outside its wave gives the same result whenever it runs. So such instructions are
+//! executed at once, in compiled code and while the wave's registers are in the host's cache, and each then issues in
+//! the cycle that it would have anyway.
 
-use wavesim_engine::{Step, Wave};
+use std::ops::Range;
+
+use wavesim_engine::{Code, Step, Wave};
 
 use crate::ids::Instruction;
 use crate::turn::Turn;
 
-/// The most instructions that a wave is ahead by.
-const CAPACITY: usize = 32;
+/// The most straight runs of instructions that a wave is ahead by.
+const CAPACITY: usize = 12;
+
+/// A wave that is ahead by so many runs will hardly execute anything in this quantum.
+const FAR: u8 = 5;
 
 /// The queue of the instructions that a wave has executed, but not yet issued.
 #[derive(Clone, Default)]
+#[repr(C)]
 pub(crate) struct RunAhead {
+    /// How many of `runs` have been issued, and how many have been executed.
     issued: u8,
     executed: u8,
     /// The register window of all the queued instructions.
-    window: usize,
+    window: u32,
+    /// Each run is the instructions that start in a range of steps. The first of them starts the range.
+    runs: [Range<u32>; CAPACITY],
     /// The end of the quantum in which the wave last issued an atomic. The atomic's result is missing until then.
     atomic_pending_until: u64,
-    /// The first step of each instruction.
-    steps: [u32; CAPACITY],
 }
 
 impl RunAhead {
     /// The oldest queued instruction.
-    #[inline]
+    #[inline(always)]
     pub fn front(&self) -> Option<Instruction> {
-        (self.issued < self.executed).then(|| Instruction {
-            step: self.steps[usize::from(self.issued) % CAPACITY] as usize,
-            window: self.window,
-        })
+        let run = self.runs.get(usize::from(self.issued)).filter(|_| self.issued < self.executed)?;
+        Some(Instruction { step: run.start as usize, window: self.window as usize })
     }
 
-    /// Takes the oldest queued instruction, to issue it.
-    #[inline]
-    pub fn pop(&mut self) -> Option<Instruction> {
-        self.front().inspect(|_| self.issued += 1)
+    /// Removes the oldest queued instruction, after which the code has one at step `next`.
+    #[inline(always)]
+    pub fn pop(&mut self, next: u32) {
+        let run = &mut self.runs[usize::from(self.issued)];
+        run.start = next;
+        self.issued += u8::from(next >= run.end);
     }
 
-    /// How many instructions have been queued since the last [`restart`](Self::restart).
-    #[inline]
-    pub fn executed(&self) -> u64 {
-        self.executed.into()
+    #[inline(always)]
+    pub fn is_far(&self) -> bool {
+        self.executed - self.issued >= FAR
     }
 
     /// Resets the empty queue as `wave` is about to execute and issue `step`. Returns whether the wave's registers will
     /// then hold the results of all its atomics, without which it must not run ahead.
     #[inline]
     pub fn restart(&mut self, wave: &Wave, step: &Step, turn: Turn) -> bool {
-        (self.issued, self.executed, self.window) = (0, 0, wave.vregs.window);
+        (self.issued, self.executed, self.window) = (0, 0, wave.vregs.window as u32);
         self.atomic_pending_until = if step.is_atomic { turn.quantum_end } else { self.atomic_pending_until };
         self.atomic_pending_until <= turn.time
     }
 
-    /// Queues the instruction at `pc` if `wave` may execute it now. A wave that polls may not, since the other
-    /// shortcuts must see each of its instructions.
-    #[inline]
-    pub fn try_push(&mut self, wave: &Wave, pc: usize, step: &Step) -> bool {
-        let may_run = step.can_run_early && wave.polls_since_write == 0 && wave.vregs.window == self.window;
-        let Some(entry) = self.steps.get_mut(usize::from(self.executed)).filter(|_| may_run) else {
+    /// Whether a wave may be waiting for a lock. The other shortcuts must then see each of its instructions.
+    #[inline(always)]
+    pub fn may_spin(&self, wave: &Wave) -> bool {
+        wave.polls_since_write != 0 && self.atomic_pending_until != 0
+    }
+
+    /// Queues the instruction at `pc` if `wave` may execute it now.
+    #[inline(always)]
+    pub fn try_push(&mut self, code: &Code, wave: &Wave, pc: usize) -> bool {
+        let step = &code.steps[pc];
+        if !step.can_run_early || self.may_spin(wave) || wave.vregs.window != self.window as usize {
             return false;
-        };
-        (*entry, self.executed) = (pc as u32, self.executed + 1);
+        }
+        let is_full = usize::from(self.executed) == CAPACITY;
+        match self.last().filter(|last| code.steps[last.end as usize - 1].instruction + 1 == step.instruction)
+        {
+            Some(last) => last.end = pc as u32 + 1,
+            None if is_full => return false,
+            None => self.push(pc..pc + 1),
+        }
         true
+    }
+
+    /// Queues the instructions that start in a range of steps, which directly follow the one that is being executed.
+    #[inline(always)]
+    pub fn extend(&mut self, code: &Code, steps: Range<usize>) {
+        match self.last() {
+            Some(last) => last.end = steps.end as u32,
+            None => steps
+                .clone()
+                .find(|&it| code.starts_instruction(it))
+                .into_iter()
+                .for_each(|it| self.push(it..steps.end)),
+        }
+    }
+
+    #[inline(always)]
+    fn last(&mut self) -> Option<&mut Range<u32>> {
+        self.runs.get_mut(usize::from(self.executed).checked_sub(1)?)
+    }
+
+    #[inline(always)]
+    fn push(&mut self, steps: Range<usize>) {
+        self.runs[usize::from(self.executed)] = steps.start as u32..steps.end as u32;
+        self.executed += 1;
     }
 }
