@@ -3,13 +3,13 @@
 mod common;
 
 use common::{Rig, fixture, sources_in, workload};
-use wavesim_report::{Limit, Mode};
+use wavesim_report::{Limit, Mode, Report};
 
 /// GCC 12 cannot build these.
 const NOT_FOR_GCC: [&str; 4] = ["handshake.c", "usm.c", "narrow.c", "indirect.cpp"];
 
 /// Every self-checking program passes in these modes, and again on a smaller GPU under all the checks, which find
-/// nothing. Each program checks that it ran on the device.
+/// nothing. Each program checks that it ran on the device, and takes the same cycles in all its timed runs.
 fn all_pass(gpu: &str, flags: &str, modes: &[&str]) {
     let (rig, mut sources) = (Rig::new(), sources_in(&fixture("features")));
     sources
@@ -22,6 +22,7 @@ fn all_pass(gpu: &str, flags: &str, modes: &[&str]) {
         // GCC fills the GPU with waves that contend for one address, in a time that grows with the square of their
         // number.
         let size = if flags.contains("gcc") { "--set compute_units=4" } else { "" };
+        let mut timings = Vec::new();
         for mode in modes.iter().chain(&["functional --check all --set compute_units=8"]) {
             let (done, report) = rig.run(variables, &format!("--gpu {gpu} --mode {mode} {size}"));
             assert!(
@@ -34,13 +35,24 @@ fn all_pass(gpu: &str, flags: &str, modes: &[&str]) {
             }
             assert!(!report.launches.is_empty() && report.findings.is_empty());
             assert!(report.launches.iter().all(|it| it.timing.is_some() == (report.mode == Mode::Timed)));
+            timings.extend((report.mode == Mode::Timed).then(|| launches_of(&report)));
         }
+        assert!(timings.iter().all(|it| *it == timings[0]), "{}: {timings:#?}", source.display());
     }
 }
 
+/// The instructions and the cycles of each launch.
+fn launches_of(report: &Report) -> Vec<(u64, Option<u64>)> {
+    report.launches.iter().map(|it| (it.wave_instructions, it.timing.as_ref().map(|it| it.cycles))).collect()
+}
+
+/// Both modes with all code compiled at once, and timed mode with none.
+const COMPILED_AND_NOT: [&str; 3] =
+    ["functional --jit-threshold 0", "timed --jit-threshold 0", "timed --no-jit"];
+
 #[test]
 fn feature_programs_pass_on_cdna2() {
-    all_pass("mi250x", "-O2", &["functional", "timed"]);
+    all_pass("mi250x", "-O2", &COMPILED_AND_NOT);
 }
 
 #[test]
@@ -55,35 +67,54 @@ fn feature_programs_pass_unoptimised_on_cdna2() {
 
 #[test]
 fn feature_programs_pass_unoptimised_on_cdna3() {
-    all_pass("mi300a", "-O0", &["functional"]);
+    all_pass("mi300a", "-O0", &["functional --jit-threshold 0"]);
 }
 
 #[test]
 fn feature_programs_pass_on_hopper() {
-    all_pass("h100", "-O2", &["functional", "timed"]);
+    all_pass("h100", "-O2", &COMPILED_AND_NOT);
 }
 
 #[test]
 fn feature_programs_pass_unoptimised_on_hopper() {
-    all_pass("h100-pcie", "-O0", &["functional"]);
+    all_pass("h100-pcie", "-O0", &["functional --jit-threshold 0"]);
 }
 
 #[test]
 fn feature_programs_pass_with_gcc() {
-    all_pass("h100", "--compiler gcc -O2", &["functional", "timed"]);
+    all_pass("h100", "--compiler gcc -O2", &COMPILED_AND_NOT);
 }
 
 #[test]
-fn the_applications_check_themselves() {
+fn the_applications_check_themselves_and_run_alike_compiled_and_interpreted() {
     let rig = Rig::new();
     for source in sources_in(&workload("apps")) {
         let size = if source.ends_with("matmul.c") { 2 } else { 64 };
         for gpu in ["mi250x", "h100"] {
             rig.build(gpu, &source, "-O2");
-            let done = rig.wavesim(&format!("run --gpu {gpu} --set compute_units=4 -- ./program {size}"));
-            assert!(done.succeeded().out.ends_with("ok\n"), "{} on {gpu}", source.display());
+            for mode in ["timed", "functional --threads 1"] {
+                let [compiled, interpreted] = ["--jit-threshold 2", "--no-jit"].map(|jit| {
+                    let options =
+                        format!("--gpu {gpu} --set compute_units=4 --mode {mode} {jit} --clock launches");
+                    let done = rig
+                        .wavesim(&format!("run {options} --json report.json -- ./program {size}"))
+                        .succeeded();
+                    let report =
+                        serde_json::from_slice(&std::fs::read(rig.path("report.json")).unwrap()).unwrap();
+                    assert!(done.out.ends_with("ok\n"), "{} on {gpu}", source.display());
+                    (done.out, launches_of(&report))
+                });
+                assert_eq!(compiled, interpreted, "{} on {gpu} in {mode} mode", source.display());
+            }
         }
     }
+}
+
+#[test]
+fn the_interpreter_serves_where_generated_code_is_forbidden() {
+    let rig = Rig::new();
+    rig.build("mi250x", &fixture("no_generated_code.c"), "-O2");
+    assert_eq!(rig.run("", "--gpu mi250x --mode functional").0.succeeded().out, "4999950000\n");
 }
 
 #[test]

@@ -281,6 +281,49 @@ fn parking_errs_at_a_lock_by_less_the_longer_the_lock_is_held() {
     }
 }
 
+/// One lane of each wave adds 1 to a float four times, in a loop round a compare-and-swap. `counted` goes into the loop.
+fn float_sum(counted: &str) -> String {
+    format!(
+        "setp.ne.u32 %p, %lane, 0;
+        @%p bra done;
+        mov.u32 %count, 4;
+        mov.u32 %cell, 0;
+    next:
+        ld.volatile.global.u32 %other, [%buffer];
+    again:
+        mov.b32 %real, %other;
+        add.f32 %real, %real, 0f3f800000;
+        mov.b32 %value, %real;
+        atom.global.cas.b32 %value, [%buffer], %other, %value;
+        setp.ne.u32 %p, %value, %other;
+        mov.u32 %other, %value;
+        {counted}
+        @%p bra again;
+        sub.u32 %count, %count, 1;
+        setp.ne.u32 %p, %count, 0;
+        @%p bra next;
+        red.global.add.u32 [%buffer+256], %cell;"
+    )
+}
+
+#[test]
+fn parking_errs_little_where_waves_contend_in_a_compare_and_swap_loop() {
+    for shape in [(4, 256), (4, 1024)] {
+        let [plain, fast] = [Shortcuts::NONE, PARKING].map(|it| run_ptx(it, &float_sum(""), shape));
+        assert!(fast.taken.parked > fast.report.wave_instructions / 2, "{:?}", fast.taken);
+        assert_eq!(f32::from_bits(plain.words[0]), (4 * shape.0 * shape.1 / 32) as f32);
+        assert_close(&fast, &plain, 0.05);
+    }
+}
+
+#[test]
+fn a_loop_that_counts_its_tries_is_not_parked() {
+    let kernel = float_sum("add.u32 %cell, %cell, 1;");
+    let [plain, fast] = [Shortcuts::NONE, PARKING].map(|it| run_ptx(it, &kernel, (4, 256)));
+    assert_eq!(fast.report, plain.report);
+    assert_close(&fast, &plain, 0.0);
+}
+
 #[test]
 fn memoizing_gives_the_same_cycles_to_waves_that_have_a_simd_each_and_wait_for_no_other() {
     for (back_off, shape) in [(300, (1, 32)), (777, (1, 32)), (300, (1, 128)), (500, (4, 128))] {

@@ -18,20 +18,13 @@ pub(crate) fn arrive(wave: &mut Wave, barrier: &Barrier) -> Option<Stop> {
     let number = (wave.lane_word(barrier.number, lane) % BARRIERS as u32) as u8;
     let expected = wave.lane_word(barrier.threads, lane);
     let expected = if expected == 0 { 0 } else { expected.div_ceil(wave.lanes.into()) };
-    wave.arrival = Arrival { number, expected, waits: barrier.waits, votes, voters };
+    wave.arrival = Arrival { number, expected, only_signals: !barrier.waits, votes, voters };
     if wave.paths.is_diverged() {
         wave.paths.block(State::AtBarrier(number));
         return None;
     }
     wave.status = Status::AtBarrier;
     Some(Stop::Barrier)
-}
-
-/// Brings a whole wave to the barrier that waits for its team.
-#[inline(always)]
-pub(crate) fn arrive_with_team(wave: &mut Wave) -> Stop {
-    (wave.arrival, wave.status) = (Arrival { waits: true, ..Arrival::default() }, Status::AtBarrier);
-    Stop::Barrier
 }
 
 /// The arrivals at one barrier since it last released its waves.
@@ -51,36 +44,40 @@ pub(crate) struct Barriers {
     states: [BarrierState; BARRIERS],
     /// The mask of the waves that have not exited.
     alive: u64,
+    /// The mask of the barriers at which any wave has arrived.
+    in_use: u64,
 }
 
 impl Barriers {
     pub fn new(waves: u32) -> Self {
-        Self { states: [BarrierState::default(); BARRIERS], alive: u64::MAX >> (64 - waves) }
+        Self { states: [BarrierState::default(); BARRIERS], alive: u64::MAX >> (64 - waves), in_use: 0 }
     }
 
     /// Records the arrival or the exit of wave `number`, and gives the mask of the waves that can now go on.
+    #[inline(always)]
     pub fn update(&mut self, waves: &mut [Wave], number: usize) -> u64 {
         if waves[number].status == Status::Exited {
             self.alive &= !(1 << number);
-            return (0..BARRIERS)
+            return lanes_of(self.in_use)
                 .fold(0, |released, barrier| released | self.release_if_complete(waves, barrier));
         }
         let (count, wave) = (waves.len(), &mut waves[number]);
-        let Arrival { number: barrier, expected, waits, votes, voters } = wave.arrival;
-        let state = &mut self.states[usize::from(barrier)];
+        let Arrival { number: barrier, expected, only_signals, votes, voters } = wave.arrival;
+        let state = &mut self.states[usize::from(barrier) % BARRIERS];
+        self.in_use |= 1 << barrier;
         state.arrived |= 1 << number;
-        state.waiting |= u64::from(waits) << number;
         state.arrivals += 1;
         // Expecting the whole team is the same as giving no count.
         state.expected = if expected as usize == count { 0 } else { expected };
-        if voters > 0 {
-            (state.votes, state.voters) = (state.votes + votes, state.voters + voters);
+        if wave.arrival != Arrival::default() {
+            (state.votes, state.voters, wave.arrival) =
+                (state.votes + votes, state.voters + voters, Arrival::default());
         }
-        wave.arrival = Arrival::default();
-        if !waits {
-            wave.status = Status::Running;
+        match only_signals {
+            true => wave.status = Status::Running,
+            false => state.waiting |= 1 << number,
         }
-        u64::from(!waits) << number | self.release_if_complete(waves, barrier.into())
+        u64::from(only_signals) << number | self.release_if_complete(waves, barrier.into())
     }
 
     #[inline(always)]
@@ -91,9 +88,10 @@ impl Barriers {
         } else {
             state.arrivals >= state.expected
         };
-        if state.arrivals == 0 || !is_full {
+        if !is_full {
             return 0;
         }
+        self.in_use &= !(1 << barrier);
         let BarrierState { waiting, votes, voters, .. } = std::mem::take(state);
         for number in lanes_of(waiting) {
             waves[number].status = Status::Running;

@@ -182,12 +182,11 @@ impl Interpreter<'_> {
         };
         let cache = self.jit_threshold.map(|_| &code.compiled[watcher as usize]);
         loop {
-            let is_allowed =
-                (!O::POSTPONES || observer.allows_compiled_code(wave)) && inspection.skips_arithmetic();
             let can_enter = !std::mem::take(&mut progress.must_interpret)
                 && progress.limit == u64::MAX
-                && wave.pc < wave.paths.reschedule_pc;
-            let ran = match cache.filter(|_| is_allowed) {
+                && wave.pc < wave.paths.reschedule_pc
+                && (!O::POSTPONES || observer.allows_compiled_code(wave));
+            let ran = match cache.filter(|_| inspection.skips_arithmetic()) {
                 Some(cache) if can_enter => {
                     self.run_compiled::<O, I>(cache, wave, lds, observer, &mut progress)
                 }

@@ -67,6 +67,15 @@ impl RegisterFile {
             .unwrap_or(Affine { base: 0, stride: VARYING })
     }
 
+    /// The shape of the words in a register's lanes, unless they vary.
+    #[inline(always)]
+    pub(crate) fn shape_of_lanes(&self, vreg: u16) -> Option<Affine> {
+        match self.log2_parts {
+            0 => Affine::of(&self.starting_at::<WARP_LANES>(vreg.into())[0]),
+            _ => Affine::of(&self.starting_at::<LANES>(vreg.into())[0]),
+        }
+    }
+
     /// Holds as its shape each register of a range that has one. Their lanes must not be stale.
     #[inline(always)]
     pub(crate) fn find_shapes(&mut self, vregs: Range<usize>) {
@@ -74,10 +83,7 @@ impl RegisterFile {
             self.cover_with_shapes();
         }
         for vreg in vregs.start..vregs.end.min(self.len()) {
-            let shape = match self.log2_parts {
-                0 => Affine::of(&self.starting_at::<WARP_LANES>(vreg)[0]),
-                _ => Affine::of(&self.starting_at::<LANES>(vreg)[0]),
-            };
+            let shape = self.shape_of_lanes(vreg as u16);
             shape.into_iter().for_each(|shape| self.shapes[self.window + vreg] = shape);
         }
     }

@@ -63,8 +63,8 @@ impl Team {
         let threads = shape.iter().product::<u32>();
         let count = threads.div_ceil(grid.lanes);
         let is_compiled = grid.code.compiled.iter().any(|cache| cache.has_segment_at(grid.first_step));
-        let waves = (0..count).map(|number| {
-            let mut wave = new_wave(grid);
+        let mut waves = Vec::from_iter((0..count).map(|_| new_wave(grid)));
+        for (number, wave) in (0..).zip(&mut waves) {
             if let Some(stacks) = grid.stack.global.filter(|_| grid.checks_bounds) {
                 wave.stack_floor = stacks.floor(index * u64::from(count) + u64::from(number));
             }
@@ -96,12 +96,11 @@ impl Team {
             if is_compiled {
                 wave.start_with_shapes(&grid.code, grid.entry.position_vreg);
             }
-            wave
-        });
+        }
         let inspector = new_inspector.map(|new| new(index, count as usize));
         Self {
             index,
-            waves: waves.collect(),
+            waves,
             lds: vec![0; grid.lds_bytes as usize],
             barriers: Barriers::new(count),
             statements: fortran::Statements::default(),
@@ -208,6 +207,7 @@ impl Team {
 
     /// Updates the barriers after wave `number` has reached one or exited. Gives the mask of the waves that can now go
     /// on.
+    #[inline(always)]
     pub fn update_barriers(&mut self, number: usize) -> u64 {
         let wave = &self.waves[number];
         let barrier = (wave.status != Status::Exited).then_some(wave.arrival.number);
@@ -219,6 +219,7 @@ impl Team {
     }
 
     /// Fails if the team has waves left, and all of them wait at barriers.
+    #[inline]
     pub fn check_deadlock(&self) -> Outcome<()> {
         match !self.has(Status::Running) && self.has(Status::AtBarrier) {
             true => Err(Box::new(HaltedTeam { team: self.clone(), fault: None })),
@@ -228,6 +229,7 @@ impl Team {
 }
 
 /// A wave at the start of a kernel, before its registers get their preset values.
+#[inline(always)]
 fn new_wave(grid: &Grid) -> Wave {
     let mut vregs = RegisterFile::new(grid.width());
     vregs.reserve(grid.vregs.into());

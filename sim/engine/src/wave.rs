@@ -41,15 +41,15 @@ pub enum Stop {
     Refused,
 }
 
-/// A wave's arrival at a barrier.
-#[derive(Clone, Copy, Default)]
+/// A wave's arrival at a barrier. The default is the usual one, to wait for the whole team.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub struct Arrival {
     /// The barrier's number.
     pub(crate) number: u8,
     /// How many waves must arrive. Zero stands for all that have not exited.
     pub(crate) expected: u32,
-    /// Whether the wave waits for the others, or only signals its arrival.
-    pub(crate) waits: bool,
+    /// Whether the wave only signals its arrival, and does not wait for the others.
+    pub(crate) only_signals: bool,
     /// How many lanes voted true, and how many voted at all.
     pub(crate) votes: u32,
     pub(crate) voters: u32,

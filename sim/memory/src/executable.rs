@@ -29,3 +29,20 @@ impl Executable {
         self.0.start().expose_provenance()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn code_is_executable_and_not_writable() {
+        let code = Executable::new(&[0xc3]).unwrap();
+        let maps = std::fs::read_to_string("/proc/self/maps").unwrap();
+        let holds_code = |line: &&str| {
+            let [start, end] =
+                [0, 1].map(|it| usize::from_str_radix(line.split(['-', ' ']).nth(it).unwrap(), 16).unwrap());
+            (start..end).contains(&code.address())
+        };
+        assert_eq!(maps.lines().find(holds_code).unwrap().split(' ').nth(1), Some("r-xp"));
+    }
+}

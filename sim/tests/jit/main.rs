@@ -73,3 +73,14 @@ fn generated_programs_take_the_cycles_of_the_plain_model() {
         compare(&format!("seed {seed}"), &generated(seed), modes, [0, 0, 3][seed as usize % 3]);
     }
 }
+
+#[test]
+fn a_new_mask_is_computed_from_what_registers_held_before_the_segment() {
+    let mut writer = Writer::new(Style::Masks, 0, 0x3f0);
+    writer.write("v3 = vector shl.u32 v2, 2 | v8 = load global s[2:3], v3 {bytes=4}");
+    writer.write("barrier");
+    writer.write("v9 = vector move.u32 v8 | v8 = vector not.u32 v8");
+    writer.write("_, s[126:127] = vector compare.lt.i32 v9, 0");
+    writer.record(wavesim_ir::Operand::Vreg(8));
+    assert!(!compare("the program", &writer, [Mode::Functional; 2], 0));
+}

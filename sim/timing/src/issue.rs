@@ -194,6 +194,9 @@ pub(crate) fn execute(
     let (setup, number, counts_before) = (worker.setup, resident.id.number, worker.interpreter.counts);
     let (instruction, mask) = (Instruction::next_of(&team.waves[number]), team.waves[number].mask());
     let class = setup.grid.code.steps[instruction.step].class;
+    if setup.is_profiled() {
+        team.waves[number].vregs.expand_all();
+    }
     let mut observer = AccessObserver::new(setup, pipelines, turn, class, resident, hooks);
     let stop = team.run(&mut worker.interpreter, number, &mut observer, Budget::UNLIMITED)?;
     if stop == Stop::Refused {

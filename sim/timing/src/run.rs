@@ -12,8 +12,9 @@ use crate::gpu::{Halt, TimedGpu};
 use crate::pipelines::{SCALAR_CACHE, VECTOR_CACHE};
 use crate::worker::Worker;
 
-/// After a quantum with fewer instructions than this, the next is not worth waking other host threads for.
-const LEAST_PARALLEL_INSTRUCTIONS: u64 = 300;
+/// After a quantum with less work than this, the next is not worth waking other host threads for. An instruction counts
+/// as one, and so does a request to L2.
+const LEAST_PARALLEL_WORK: u64 = 800;
 
 /// Between quanta, so many events have their data prefetched together.
 const PREFETCH_BATCH: usize = 32;
@@ -40,11 +41,11 @@ impl Run<'_> {
                 break;
             }
             self.state.now = quantum.end;
-            self.advance_units(quantum.start, quantum.end, in_last_quantum >= LEAST_PARALLEL_INSTRUCTIONS);
-            self.synchronize(quantum.end)?;
+            self.advance_units(quantum.start, quantum.end, in_last_quantum >= LEAST_PARALLEL_WORK);
+            let requests = self.synchronize(quantum.end)?;
 
             let total = self.executed();
-            in_last_quantum = total - std::mem::replace(&mut executed, total);
+            in_last_quantum = requests + total - std::mem::replace(&mut executed, total);
             if total + self.parked_instructions() > limit || count % 16 == 0 && pause.is_due() {
                 break;
             }
@@ -81,7 +82,8 @@ impl Run<'_> {
     }
 
     /// Carries out, on one host thread, all that compute units did to the rest of the GPU in the quantum up to `end`.
-    fn synchronize(&mut self, end: u64) -> Result<(), Halt> {
+    /// Returns how many requests they sent.
+    fn synchronize(&mut self, end: u64) -> Result<u64, Halt> {
         self.in_time_order(
             |unit, index| Some(unit.pipelines.pending_writes.get(index)?.time),
             |run, unit, index, stage| run.state.units[unit].prefetch_write(index, stage),
@@ -102,9 +104,10 @@ impl Run<'_> {
         }
         self.replace_ended_teams(end)?;
         let TimedGpu { units, launches, next_events, active_units, .. } = self.state;
+        let mut requests = 0;
         for &index in active_units.iter() {
             let unit = &mut units[index];
-            unit.pipelines.ports.iter_mut().for_each(|port| port.sent.clear());
+            unit.pipelines.ports.iter_mut().for_each(|port| requests += port.sent.drain(..).len() as u64);
             unit.driver_calls.clear();
             unit.ended_teams.clear();
             if !unit.records.exits.is_empty() || !unit.newly_parked.is_empty() {
@@ -112,7 +115,7 @@ impl Run<'_> {
             }
             next_events[index] = unit.next_event();
         }
-        self.retry_parked_waves(end)
+        self.retry_parked_waves(end).map(|()| requests)
     }
 
     /// Has the memory system respond to the requests that one port of each compute unit sent in this quantum.

@@ -1,15 +1,17 @@
 //! Compares an access with the earlier ones in the shadow memory of each word that it touches, and records it there.
 
+use std::ops::Range;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use wavesim_engine::lanes_of;
 use wavesim_ir::{Effect, LANES, Operand, Operation, Space};
+use wavesim_memory::prefetch;
 
 use super::clocks::{Epoch, GridClocks, TeamClocks};
 use super::exempt::is_exempt;
 use super::report::{RacingAccess, report};
-use super::shadow::{CellLayout, PAGE_BYTES, PAGE_WORDS, ShadowCell, ShadowMemory, ShadowPage};
+use super::shadow::{CellLayout, Cells, PAGE_BYTES, PAGE_WORDS, ShadowCell, ShadowMemory, ShadowPage};
 use crate::backtrace::Backtrace;
 use crate::step::{AccessGroup, CurrentStep};
 
@@ -39,20 +41,48 @@ pub(super) struct AccessCheck<'a> {
     pub synchronises: bool,
 }
 
+/// What stands for an array of cells that a page does not have.
+static EMPTY: [AtomicU64; PAGE_WORDS] = [const { AtomicU64::new(0) }; _];
+
 impl AccessCheck<'_> {
     /// Checks and records every word that the access touches.
     pub fn run(&mut self) {
         let (lanes, bytes) = (self.group.lanes, u64::from(self.group.access.bytes));
+        let (lds_shadow, global_shadow) = (self.lds_shadow, self.global_shadow);
         let page_of = |number: u64| match lanes.space {
-            Space::Shared => &self.lds_shadow[number as usize],
-            _ => self.global_shadow.page(number),
+            Space::Shared => &lds_shadow[number as usize],
+            _ => global_shadow.page(number),
         };
-        let mask = match self.group.access.effect {
+        let mut mask = match self.group.access.effect {
             _ if lanes.least != lanes.greatest => lanes.mask,
             Effect::Store(from) if !self.is_uniform(from) => lanes.mask,
             // Of lanes that all do the same, two stand for the rest, or one if they cannot race.
             _ => 1 << lanes.mask.trailing_zeros() | u64::from(self.lanes_can_race) << lanes.mask.ilog2(),
         };
+        if lanes.is_dense
+            && !self.group.site.is_atomic
+            && bytes.is_multiple_of(4)
+            && lanes.least.is_multiple_of(4)
+        {
+            // The lanes within the first page, and then those within the next. One may lie across the two.
+            let room = PAGE_BYTES - lanes.address(0) % PAGE_BYTES;
+            let count = mask.count_ones() as usize;
+            for run in [0..(room / bytes) as usize, room.div_ceil(bytes) as usize..count]
+                .map(|it| it.start..it.end.min(count))
+            {
+                if !run.is_empty()
+                    && self.record_run(page_of(lanes.address(run.start) / PAGE_BYTES), run.clone())
+                {
+                    mask &= !(u64::MAX >> (64 - run.len()) << run.start);
+                }
+            }
+        } else if lanes.least != lanes.greatest {
+            for address in lanes_of(mask).map(|lane| lanes.address(lane)) {
+                let ShadowPage { write, reads, .. } = page_of(address / PAGE_BYTES);
+                let arrays = [write, &reads[0], &reads[1]].into_iter().filter_map(|cells| cells.get());
+                arrays.for_each(|cells| prefetch(&cells[address as usize / 4 % PAGE_WORDS]));
+            }
+        }
         let mut page_number = lanes.range(1).start / PAGE_BYTES;
         let mut page = page_of(page_number);
         for lane in lanes_of(mask) {
@@ -67,6 +97,71 @@ impl AccessCheck<'_> {
                 (word, byte_mask) = (word + 1, byte_mask >> 4);
             }
         }
+    }
+
+    /// Records an ordinary access by a run of `lanes` to consecutive whole words of a page, if there is no access that it
+    /// could conflict with. Returns whether that is so.
+    fn record_run(&self, page: &ShadowPage, lanes: Range<usize>) -> bool {
+        let (words, writes) = (usize::from(self.group.access.bytes / 4), self.group.writes());
+        let first = self.group.lanes.address(lanes.start) as usize / 4 % PAGE_WORDS;
+        let indices = first..first + words * lanes.len();
+        let is_empty = |cells: &Cells| {
+            cells.get().is_none_or(|it| {
+                it[indices.clone()].iter().fold(0, |bits, cell| bits | cell.load(Relaxed)) == 0
+            })
+        };
+        let conflicting =
+            [&page.write, &page.atomic_write, &page.atomic_read, &page.reads[0], &page.reads[1]];
+        if !conflicting[..if writes { 5 } else { 2 }].iter().all(|cells| is_empty(cells)) {
+            return false;
+        }
+        let record = |cells: &Cells, lanes: Range<usize>, first: usize| {
+            for (lane, cells) in lanes.zip(cells.force()[first..].chunks(words)) {
+                cells.iter().for_each(|cell| cell.store(self.instruction.with_lane(lane, 0xf).0, Release));
+            }
+        };
+        if let Effect::Store(from) = self.group.access.effect {
+            let values = &page.value.force()[indices];
+            for word in 0..words {
+                let stored =
+                    lanes.clone().map(|lane| self.current.wave.lane_word(from.word(word as u8), lane));
+                stored
+                    .zip(values[word..].iter().step_by(words))
+                    .for_each(|(word, value)| value.store(word, Relaxed));
+            }
+            record(&page.write, lanes, first);
+            return true;
+        }
+
+        // Words that the same instructions have read get the same read cell, unless it depends on their lanes.
+        let reads = [0, 1].map(|slot| &page.reads[slot].get().unwrap_or(&EMPTY)[indices.clone()]);
+        let reads_at =
+            |index: usize| reads.map(|cells| ShadowCell(cells[index].load(Relaxed) & !ShadowCell::LANE_BITS));
+        let mut start = 0;
+        while start < lanes.len() {
+            let earlier = reads_at(start * words);
+            let same = (start * words..indices.len()).take_while(|&index| reads_at(index) == earlier).count()
+                / words;
+            let is_own = |it: &ShadowCell| {
+                it.0 != 0
+                    && it.wave() == self.instruction.wave()
+                    && self.layout.team(*it) == self.current.team
+            };
+            let depends_on_lane =
+                |it: &ShadowCell| is_own(it) && self.layout.epoch(*it) >= self.epochs[it.wave()];
+            if same == 0 || self.lanes_can_race && earlier.iter().any(depends_on_lane) {
+                return false;
+            }
+            if let Some(slot) = self.read_to_replace(earlier, self.instruction) {
+                record(
+                    &page.reads[slot],
+                    lanes.start + start..lanes.start + start + same,
+                    first + start * words,
+                );
+            }
+            start += same;
+        }
+        true
     }
 
     /// Whether all the lanes of the access have one value in the operand that they store.

@@ -19,6 +19,9 @@ const FAN_OUT: usize = 1 << 12;
 pub(super) struct ShadowCell(pub u64);
 
 impl ShadowCell {
+    /// The bits of the lane.
+    pub const LANE_BITS: u64 = 0x3f << 4;
+
     /// The bytes of the word that were accessed, as a mask of four bits. The mask of an empty cell is zero.
     #[inline(always)]
     pub fn bytes(self) -> u64 {
@@ -126,7 +129,7 @@ impl<T, const N: usize> Default for LazyArray<T, N> {
 }
 
 /// A [`ShadowCell`] for each word of a page.
-type Cells = LazyArray<AtomicU64, PAGE_WORDS>;
+pub(super) type Cells = LazyArray<AtomicU64, PAGE_WORDS>;
 
 /// The shadow of one page. Each kind of access has an array of its own, which takes room only in the pages that have
 /// had such an access.

@@ -2,7 +2,7 @@
 
 use wavesim_ir::{Access, Address, Effect, LANES, Operand, Space};
 
-use super::address::{Addresses, LaneAddresses};
+use super::address::{Addresses, LaneAddresses, regular};
 use crate::{WARP_LANES, Wave};
 
 /// The mask of the lane that a scalar load counts as.
@@ -26,7 +26,11 @@ pub fn for_each_address_group(access: &Access, wave: &Wave, mut visit: impl FnMu
 
 vectorised! {
     fn groups_of<const N: usize>(access: &Access, wave: &Wave, visit: &mut dyn FnMut(&LaneAddresses)) {
-        let mut addresses = Addresses::<N>::new(access, wave, wave.lane_pair(access.mask, 0));
+        let mask = wave.lane_pair(access.mask, 0);
+        if let Some(lanes) = regular::<N>(access, wave, mask) {
+            return visit(&lanes.resized());
+        }
+        let mut addresses = Addresses::<N>::new(access, wave, mask);
         while let Some(lanes) = addresses.take_group(access.bytes) {
             visit(&lanes.resized());
         }

@@ -1,6 +1,6 @@
 //! Writes to global memory that take effect later than they are made.
 
-use wavesim_ir::{Access, Effect, MASK};
+use wavesim_ir::{Access, Atomic, AtomicOp, Effect, MASK};
 use wavesim_memory::{Span, View, prefetch};
 
 use super::address::LaneAddresses;
@@ -47,6 +47,26 @@ impl PostponedWrite {
     /// Whether the write is an atomic.
     pub fn is_atomic(&self) -> bool {
         matches!(self.access.effect, Effect::Atomic(_))
+    }
+
+    /// For a compare-and-swap of one word or pair, the value that all its lanes expect there.
+    pub fn expected_value(&self, wave: &Wave) -> Option<u64> {
+        let Effect::Atomic(Atomic { op: AtomicOp::CompareSwap, .. }) = self.access.effect else {
+            return None;
+        };
+        let expected = self.data[self.data.len() / 2..].chunks(wave.lanes.into());
+        let of_lane =
+            |lane: usize| expected.clone().rev().fold(0, |value, vreg| value << 32 | u64::from(vreg[lane]));
+        let first = of_lane(lanes_of(self.lanes.mask).next()?);
+        let is_one_value = self.access.bytes >= 4 && self.lanes.least == self.lanes.greatest;
+        (is_one_value && lanes_of(self.lanes.mask).all(|lane| of_lane(lane) == first)).then_some(first)
+    }
+
+    /// Gives the wave the results of an atomic on one address, as if that held `value`.
+    pub fn try_on(&self, wave: &mut Wave, value: u64) {
+        let current = std::mem::replace(&mut wave.vregs.window, self.window);
+        self.write(&Span::exclusive(&mut value.to_le_bytes()), &self.lanes, wave);
+        wave.vregs.window = current;
     }
 
     /// Prefetches what carrying out the write needs.

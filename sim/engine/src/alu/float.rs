@@ -9,9 +9,9 @@ use rustc_apfloat::Float as _;
 use wavesim_ir::{FloatMode, FloatOp, FloatType, Rounding};
 
 use super::binder::{Binder, BoundFunction};
-use super::divide;
 use super::format::{Float, directed_scaled, scaled};
 use super::value::Value;
+use super::{divide, transcendental};
 
 pub(super) fn handler<T: Float>(binder: Binder, op: FloatOp) -> BoundFunction {
     let multiply = |(a, b): (T, T), mode| T::directed(mode, |round| a.soft().mul_r(b.soft(), round));
@@ -48,6 +48,8 @@ pub(super) fn handler<T: Float>(binder: Binder, op: FloatOp) -> BoundFunction {
             |(a,): (T,)| fraction(a, |floor| a - floor),
             |(a,), mode| fraction(a, |floor| T::directed(mode, |round| a.soft().sub_r(floor.soft(), round))),
         ),
+        FloatOp::Exp2 if T::FORMAT == Some(FloatType::F32) => in_double::<f32>(binder, transcendental::exp2),
+        FloatOp::Log2 if T::FORMAT == Some(FloatType::F32) => in_double::<f32>(binder, transcendental::log2),
         FloatOp::Exp2 => binder.lane_by_lane(|(a,): (T,), mode| {
             limit_overflow(T::narrow(a.widen().exp2()), a.is_finite(), mode)
         }),
@@ -68,11 +70,7 @@ pub(super) fn handler<T: Float>(binder: Binder, op: FloatOp) -> BoundFunction {
         FloatOp::Ldexp => {
             binder.rounded(|(a, b): (T, i32)| scaled(a, b), |(a, b), mode| directed_scaled(a, b, mode))
         }
-        FloatOp::Mantissa => {
-            binder.lane_by_lane(
-                |(a,): (T,), _| if a.is_nan() { a.quieted() } else { scaled(a, -frexp_exponent(a)) },
-            )
-        }
+        FloatOp::Mantissa => binder.lane_by_lane(|(a,): (T,), _| first_nan(a, scaled(a, -frexp_exponent(a)))),
         FloatOp::Exponent => {
             binder.lane_by_lane(|(a,): (T,), _| T::Exponent::from_raw(frexp_exponent(a) as u64))
         }
@@ -124,8 +122,10 @@ fn in_double<T: Float>(
     binder: Binder,
     function: impl Fn(f64) -> f64 + Copy + Send + Sync + 'static,
 ) -> BoundFunction {
-    binder
-        .flushing(move |(a,): (T,), _| if a.is_nan() { a.quieted() } else { T::narrow(function(a.widen())) })
+    binder.flushing(
+        #[inline(always)]
+        move |(a,): (T,), _| first_nan(a, T::narrow(function(a.widen()))),
+    )
 }
 
 /// The fractional part of `value`, kept below one. `subtract` gives `value` minus its argument.

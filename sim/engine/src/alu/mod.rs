@@ -11,6 +11,7 @@ mod format;
 mod int;
 mod lanewise;
 mod math;
+mod transcendental;
 mod value;
 mod vectorised;
 mod word;

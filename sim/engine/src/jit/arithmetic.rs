@@ -1,7 +1,9 @@
 //! Translates the steps that compute a function, and the masks that their flags come from and go to.
 
 use wavesim_ir::shape::Affine;
-use wavesim_ir::{Compute, FloatOp, Function, LANES, MASK, Number, Operand, Operation, Width};
+use wavesim_ir::{
+    Compute, FloatOp, Function, IntOp, LANES, MASK, Number, Operand, OperandRole, Operation, Width,
+};
 
 use super::float;
 use super::frame::{Place, place};
@@ -116,20 +118,21 @@ impl<'a> Translator<'a, '_> {
 
     /// Whether the sample would pass the guard of a function that is compiled only for ordinary operands.
     fn has_ordinary_operands(&self, op: FloatOp, compute: &Compute) -> bool {
-        let ([_, b, c, d], wave) = (compute.sources, &self.wave);
-        let is_moderate = |operand, lane| match compute.function.signature().result {
-            Width::Pair => (1023 - 255..=1023 + 255).contains(&(wave.lane_pair(operand, lane) << 1 >> 53)),
-            _ => (127 - 31..=127 + 31).contains(&(wave.lane_word(operand, lane) << 1 >> 24)),
-        };
-        let is_zero = |operand, lane| match compute.function.signature().result {
-            Width::Pair => wave.lane_pair(operand, lane) << 1 == 0,
-            _ => wave.lane_word(operand, lane) << 1 == 0,
+        let ([a, b, c, d], wave) = (compute.sources, &self.wave);
+        // Whether a float is zero, or has an exponent that is within a part of the bias from that of one.
+        let is_within = |part: u64, operand, lane| {
+            let (magnitude, fraction_bits, bias) = match compute.function.signature().sources[0] {
+                Width::Pair => (wave.lane_pair(operand, lane) << 1 >> 1, 52, 1023),
+                _ => (u64::from(wave.lane_word(operand, lane) << 1 >> 1), 23, 127),
+            };
+            magnitude == 0 || (magnitude >> fraction_bits).abs_diff(bias) <= (bias - 1) / part
         };
         lanes_of(wave.mask()).all(|lane| match (op, d) {
             (FloatOp::Ldexp, _) => (-1022..=1023).contains(&(wave.lane_word(b, lane) as i32)),
             (FloatOp::DivideFma, Operand::Vreg(_)) => wave.lane_word(d, lane) == 0,
             (FloatOp::DivideFma, _) => wave.lane_pair(d, 0) >> lane & 1 == 0,
-            _ => is_moderate(b, lane) && is_moderate(c, lane) || is_zero(b, lane) || is_zero(c, lane),
+            (FloatOp::DivideScale, _) => is_within(4, b, lane) && is_within(4, c, lane),
+            _ => is_within(1, a, lane),
         })
     }
 
@@ -186,6 +189,30 @@ impl<'a> Translator<'a, '_> {
     pub fn sampled_shape(&self, word_of: impl Fn(usize) -> u32) -> Option<Affine> {
         let words: [u32; LANES] = std::array::from_fn(|lane| word_of(lane % self.builder.lanes as usize));
         Affine::of(&words[..self.builder.lanes as usize]).filter(|_| self.mask_kind() == Mask::Full)
+    }
+
+    /// Gives the operands of integer arithmetic, and addresses, back the shapes that they have lost.
+    pub fn refine_sources(&mut self, operation: &Operation) {
+        let sources = match operation {
+            _ if self.mask_kind() != Mask::Full => return,
+            // A move or a choice may be one of floats.
+            Operation::Vector(Compute {
+                function: Function::Int(IntOp::Move | IntOp::Select, _), ..
+            }) => return,
+            Operation::Vector(Compute {
+                function: Function::Int(..) | Function::Word(_) | Function::Compare(_, Number::Int(_)),
+                ..
+            }) => 4,
+            Operation::Memory(_) => 2,
+            _ => return,
+        };
+        operation.visit_operands(|it| {
+            if let (Operand::Vreg(first), OperandRole::Source(index)) = (it.operand, it.role) {
+                (first..first + u16::from(it.words))
+                    .filter(|_| index < sources)
+                    .for_each(|vreg| self.registers.refine(vreg));
+            }
+        });
     }
 
     /// Gives an index back its shape, if the sample has one that no rule found. A division by multiplying does that: its

@@ -300,6 +300,18 @@ pub(super) fn compute<'a>(
             let is_zero = a.compare(Relation(Relation::LESS_OR_EQUAL.0 | unordered), a.with_bits(0));
             a.with_bits(0).only_if(is_zero, a.one().only_if(a.compare(Relation::GREATER, a.one()), a))
         }
+        FloatOp::Mantissa | FloatOp::Exponent if format != FloatType::F16 => {
+            let (is_special, (fraction_bits, bias)) = (a.is_zero() | a.is_not_finite(), a.layout());
+            is_extreme = Some(a.is_tiny() & !a.is_zero());
+            if op == FloatOp::Exponent {
+                return Some(Compiled {
+                    results: (widened((a.exponent() - (bias - 1)) & !is_special), None),
+                    is_extreme,
+                });
+            }
+            let mantissa = Float { top: a.top & !a.infinity_bits() | ((bias - 1) << fraction_bits), ..a };
+            a.quieted().only_if(a.is_nan(), a).only_if(is_special, mantissa)
+        }
         FloatOp::Class => {
             let holds = a.is_in(second);
             return Some(Compiled { results: ([holds; 2], Some(holds)), is_extreme });

@@ -38,7 +38,7 @@ pub(crate) use frame::Frame;
 
 use crate::interpreter::{Inspection, Progress};
 use crate::step::Flow;
-use crate::{Code, Interpreter, Observer, Stop, Wave, barrier, divergence};
+use crate::{Code, Interpreter, Observer, Status, Stop, Wave, divergence};
 
 /// How often waves come to a step before it is compiled, unless a launch says otherwise. Compiling a segment takes about
 /// as long as interpreting it so many times.
@@ -89,8 +89,9 @@ impl Interpreter<'_> {
             }
             Exit::Interpret => progress.must_interpret = true,
             Exit::Yield | Exit::Barrier => {
-                progress.stop =
-                    if exit == Exit::Barrier { barrier::arrive_with_team(wave) } else { Stop::Yield };
+                if exit == Exit::Barrier {
+                    (wave.status, progress.stop) = (Status::AtBarrier, Stop::Barrier);
+                }
                 progress.limit = self.counts.instructions;
                 return Some(Flow::EndedInstruction);
             }

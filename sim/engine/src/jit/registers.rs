@@ -39,7 +39,7 @@ impl<'a> Registers<'a> {
         mask: Mask,
         is_general: &'a dyn Fn(u16, i32) -> bool,
     ) -> Self {
-        let entry = Entry { mask, expected: Vec::new(), expanded: Vec::new(), last_step: None };
+        let entry = Entry { mask, ..Entry::default() };
         let (strides, scalars, vregs, lanes_read, lanes_written) = Default::default();
         Self { builder, start, is_general, entry, strides, scalars, vregs, lanes_read, lanes_written }
     }
@@ -118,6 +118,21 @@ impl<'a> Registers<'a> {
                 self.scalars.get(&register).copied().unwrap_or_else(|| self.initial_scalar(register))
             }
             Operand::Vreg(vreg) => self.written(vreg).unwrap_or_else(|| self.initial_vreg(vreg)),
+        }
+    }
+
+    /// Gives a vector register back the shape that it has in the sample, if that was lost before the segment. That happens
+    /// wherever only some lanes write a register. All lanes must be active.
+    pub fn refine(&mut self, vreg: u16) {
+        let sample = self.start.vregs.shape_of_lanes(vreg);
+        if self.start.vregs.shape(vreg).stride == VARYING
+            && self.written(vreg).is_none()
+            && sample.is_some_and(|it| !(self.is_general)(vreg, it.stride))
+        {
+            let word = self.initial_vreg(vreg).refined(sample);
+            if word.as_affine().is_some() {
+                self.write(Operand::Vreg(vreg), word);
+            }
         }
     }
 

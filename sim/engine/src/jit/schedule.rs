@@ -87,8 +87,7 @@ pub(super) fn schedule(graph: &Graph, segment: &Segment) -> Schedule {
         .max()
         .unwrap_or(0);
 
-    let mut stage = vec![last_loop + 1; nodes.len()];
-    vectors().for_each(|id| stage[id] = last_loop);
+    let mut stage = Vec::from_iter(nodes.iter().map(|node| last_loop + usize::from(!node.is_lanewise())));
     segment.mask.into_iter().for_each(|id| stage[id] = 0);
     for id in needed().rev() {
         stage[id] = if is_guard(id) { earliest[id] } else { stage[id] };

@@ -7,8 +7,9 @@ use super::frame::Place;
 use super::graph::Id;
 
 /// The masks that a segment accepts.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) enum Mask {
+    #[default]
     Empty,
     Full,
     /// Neither empty nor full.
@@ -18,6 +19,7 @@ pub(super) enum Mask {
 }
 
 /// What must be true of a wave for it to enter a segment.
+#[derive(Default)]
 pub(super) struct Entry {
     pub mask: Mask,
     /// Words that must have these values: the strides of vector registers, and the floating-point mode.
@@ -63,6 +65,7 @@ pub(super) struct Edge {
 }
 
 /// What a segment does with the values of its graph.
+#[derive(Default)]
 pub(super) struct Segment {
     pub start: usize,
     pub entry: Entry,

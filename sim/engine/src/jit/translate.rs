@@ -9,7 +9,7 @@ use super::frame::place;
 use super::graph::{Id, Node};
 use super::integer::ones;
 use super::registers::{Registers, Strides};
-use super::segment::{Edge, Mask, Next, Segment, Update};
+use super::segment::{Edge, Entry, Mask, Next, Segment, Update};
 use super::word::{Builder, Pair, Word};
 use crate::{Action, Code, DryRunObserver, Step, Temporaries, Wave, collective, load_store};
 
@@ -139,6 +139,9 @@ impl<'a> Translator<'a, '_> {
             || changes_mask && (writes_vreg || self.source.code.has_paths)
         {
             return None;
+        }
+        if is_accessible && !changes_mask {
+            self.refine_sources(operation);
         }
         let lane = self.wave.mask().trailing_zeros() % self.builder.lanes;
         match operation {
@@ -276,6 +279,12 @@ impl<'a> Translator<'a, '_> {
 
     fn finish(mut self, start: usize, edges: Vec<Edge>) -> (Segment, Strides) {
         let (builder, last) = (self.builder, self.wave.pc);
+        let end =
+            edges.iter().map(|edge| edge.end + usize::from(edge.next == Next::Branch)).max().unwrap_or(last);
+        if end == start {
+            let entry = Entry { mask: self.mask_kind(), ..Entry::default() };
+            return (Segment { start, entry, edges, ..Segment::default() }, Strides::new());
+        }
         let target = self.source.code.steps[last].target.map_or(last, |it| it as usize);
         let followers = edges
             .iter()
@@ -300,12 +309,7 @@ impl<'a> Translator<'a, '_> {
         let (mask, may_be_diverged) =
             ((self.mask_kind() != Mask::Full).then(|| builder.join([low, high])), self.may_be_diverged());
         let Registers { mut entry, strides, .. } = self.registers;
-        let end =
-            edges.iter().map(|edge| edge.end + usize::from(edge.next == Next::Branch)).max().unwrap_or(last);
-        if end == start {
-            (entry.expected, entry.expanded) = Default::default();
-        }
-        entry.last_step = (may_be_diverged && end > start).then(|| end - 1);
+        entry.last_step = may_be_diverged.then(|| end - 1);
         (
             Segment {
                 start,

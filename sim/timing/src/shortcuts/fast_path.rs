@@ -5,6 +5,7 @@ use wavesim_ir::Class;
 use wavesim_report::Stall;
 
 use super::parking::{Iteration, ParkedWave};
+use super::retry_loops;
 use crate::access::{self, Hooks};
 use crate::compute_unit::ComputeUnit;
 use crate::cost::Cost;
@@ -62,19 +63,19 @@ impl ComputeUnit {
         let Self { simds, teams, pipelines, records, .. } = self;
         let (setup, resident) = (worker.setup, &mut simds[turn.simd].waves[position]);
         let (id, team) = (resident.id, resident.id.team(teams));
-        let wave = &mut team.waves[id.number];
+        let (wave, lds) = (&mut team.waves[id.number], &team.lds);
         let (pc, step) = (wave.pc, &setup.grid.code.steps[wave.pc]);
         let usage = setup.grid.code.usage(step);
         wave.vregs.prefetch(worker.profile.entry(pc).cost.vregs_to_prefetch);
 
-        let may_spin = resident.run_ahead.may_spin(wave);
-        if may_spin || step.is_atomic && wave.polls_since_write > 0 {
+        let may_spin = resident.run_ahead.may_spin(wave) || resident.loops.is_measuring();
+        if may_spin || step.is_atomic && resident.spin_detector.is_due() {
             // The shortcuts for waves that wait compare and copy registers.
             wave.vregs.expand_all();
         }
         let has_no_pending_write = || pipelines.pending_writes.iter().all(|it| it.wave != id);
         if setup.shortcuts.memoize_loops
-            && (may_spin || resident.loops.is_measuring())
+            && may_spin
             && let Some((counts, cycles)) = resident.loops.try_skip(
                 wave,
                 usage.filter(|_| step.is_wave_local),
@@ -92,7 +93,7 @@ impl ComputeUnit {
 
         // Code without a scoreboard counts its responses, which must then come in order. A parked wave's do not.
         let may_park = step.is_atomic && usage.is_some() && setup.shortcuts.park_spinners;
-        let spin = may_park.then(|| resident.spin_detector.detect(wave)).flatten();
+        let spin = may_park.then(|| resident.spin_detector.detect(&setup.grid, wave, lds)).flatten();
 
         let has_all_results = resident.run_ahead.restart(wave, step, turn);
         let is_measured = resident.spin_detector.iteration().is_some() || resident.loops.is_measuring();
@@ -143,7 +144,18 @@ impl ComputeUnit {
     /// Carries out a parked wave's atomic, and lets the wave go on when the response arrives, at `time`.
     pub fn unpark(&mut self, worker: &mut Worker, parked: &ParkedWave, time: u64) -> Outcome<()> {
         let id = parked.wave;
-        id.team(&mut self.teams).apply(&mut worker.interpreter, id.number, &parked.atomic)?;
+        let team = id.team(&mut self.teams);
+        let (wave, mut retried) = (&mut team.waves[id.number], None);
+        if parked.iteration.expects_last_value && parked.atomic.expected_value(wave) != Some(parked.value) {
+            // The wave makes the iteration that leads to the successful try. If it goes another way, its old try fails.
+            let mut copy = wave.clone();
+            retried =
+                retry_loops::retry(&worker.setup.grid, &mut copy, &team.lds, &parked.atomic, parked.value);
+            if retried.is_some() {
+                *wave = copy;
+            }
+        }
+        team.apply(&mut worker.interpreter, id.number, retried.as_ref().unwrap_or(&parked.atomic))?;
         for resident in self.simds.iter_mut().flat_map(|simd| &mut simd.waves).filter(|it| it.id == id) {
             resident.charge(&mut worker.profile.entry(parked.atomic.pc).cycles, Stall::Memory, time);
         }

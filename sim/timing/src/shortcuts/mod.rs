@@ -4,6 +4,7 @@
 mod fast_path;
 pub(crate) mod memoized_loops;
 pub(crate) mod parking;
+mod retry_loops;
 pub(crate) mod run_ahead;
 
 use std::ops::AddAssign;

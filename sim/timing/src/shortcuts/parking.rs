@@ -6,6 +6,9 @@
 //! requests go on. They queue at L2, and count as the instructions that they stand for. The first retry to find another
 //! value is carried out, and unparks the wave.
 //!
+//! A wave that keeps losing a compare-and-swap is parked too. Its retries fail for as long as each finds another value than
+//! the one before.
+//!
 //! This is an approximation. A parked wave takes none of its compute unit's issue slots or L1 bandwidth. Its retries
 //! are evenly paced, and reach L2 after the other requests of their quantum.
 
@@ -13,14 +16,18 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::collections::binary_heap::PeekMut;
 
-use wavesim_engine::{Counts, PostponedWrite, Stop, Wave};
+use wavesim_engine::{Counts, Grid, PostponedWrite, Stop, Wave};
 use wavesim_memory::{Memory, View};
 
+use super::retry_loops::depends_only_on_value;
 use crate::ids::WaveId;
 use crate::memory::{MemorySystem, Request};
 
 /// A wave's state is first saved after so many polls, and again whenever their count has doubled.
 const POLLS_BEFORE_SNAPSHOT: u32 = 2;
+
+/// A wave has lost a compare-and-swap more often than this before it is parked.
+const LEAST_LOSSES: u32 = 4;
 
 /// What a wave does from one atomic to the next.
 #[derive(Clone, Copy, Default)]
@@ -30,6 +37,8 @@ pub(crate) struct Iteration {
     pub cycles: u64,
     /// How often the wave touches anything outside itself: memory, a clock, a barrier or the driver.
     interactions: u32,
+    /// Whether the atomic is a compare-and-swap that expects whatever the one before has found.
+    pub expects_last_value: bool,
 }
 
 /// Finds out whether a wave spins, by comparing its state at successive atomics.
@@ -57,14 +66,27 @@ impl SpinDetector {
         }
     }
 
+    /// Whether [`detect`](Self::detect) would compare a wave with a snapshot.
+    #[inline]
+    pub fn is_due(&self) -> bool {
+        self.snapshot.is_some()
+    }
+
     /// Examines a wave that is about to issue an atomic. If the wave spins, returns the iteration that it repeats.
-    pub fn detect(&mut self, wave: &Wave) -> Option<Iteration> {
+    pub fn detect(&mut self, grid: &Grid, wave: &Wave, lds: &[u8]) -> Option<Iteration> {
         if let Some((earlier, iteration)) = self.snapshot.take().map(|snapshot| *snapshot) {
             let only_polled =
                 iteration.interactions == 1 && earlier.writes == wave.writes && wave.paths.ready() == 0;
             if only_polled && wave.has_same_state(&earlier) {
                 self.polls = 0;
                 return Some(iteration);
+            }
+            if only_polled
+                && wave.polls_since_write > LEAST_LOSSES
+                && depends_only_on_value(grid, [&earlier, wave], lds).is_some()
+            {
+                self.polls = 0;
+                return Some(Iteration { expects_last_value: true, ..iteration });
             }
         }
         self.polls = self.polls.min(wave.polls_since_write);
@@ -76,7 +98,7 @@ impl SpinDetector {
     }
 }
 
-/// A spinning wave that issues nothing until its atomic finds another value.
+/// A spinning wave that issues nothing until its atomic succeeds.
 #[derive(Clone)]
 pub(crate) struct ParkedWave {
     pub compute_unit: usize,
@@ -84,15 +106,15 @@ pub(crate) struct ParkedWave {
     pub atomic: Box<PostponedWrite>,
     /// The request of the wave's next retry.
     request: Request,
-    /// The address and the size of the atomic's word, and the value there that keeps the wave spinning.
+    /// The address and the size of the atomic's word, and the value that the wave's last try found there.
     address: u64,
     bytes: u8,
-    value: u64,
-    iteration: Iteration,
+    pub value: u64,
+    pub iteration: Iteration,
 }
 
 impl ParkedWave {
-    /// A wave that repeats `iteration` for as long as `atomic` finds `value`.
+    /// A wave that repeats `iteration` for as long as `atomic` fails. Its last try has found `value`.
     pub fn new(
         compute_unit: usize,
         wave: WaveId,
@@ -132,7 +154,7 @@ impl ParkedWaves {
         self.retries.peek().map(|&Reverse((time, _))| time)
     }
 
-    /// Makes the retries that are due before `end`, in order, until one finds a new value. Removes and returns the wave
+    /// Makes the retries that are due before `end`, in order, until one succeeds. Removes and returns the wave
     /// of that retry, with the cycle in which its response arrives.
     pub fn retry_until(
         &mut self,
@@ -146,14 +168,16 @@ impl ParkedWaves {
             let index = earliest.0.1;
             let parked = self.waves[index].as_mut()?;
             let span = view.span(parked.address, parked.bytes.into(), true);
-            let is_unchanged =
-                span.is_some_and(|span| span.read_uint(0, parked.bytes.into()) == parked.value);
+            let found = span.map(|span| span.read_uint(0, parked.bytes.into()));
+            let failure =
+                found.filter(|&found| (found == parked.value) != parked.iteration.expects_last_value);
             let response = memory_system.serve(memory, parked.compute_unit, &parked.request);
-            if !is_unchanged {
+            let Some(found) = failure else {
                 PeekMut::pop(earliest);
                 self.vacant.push(index);
                 return self.waves[index].take().map(|parked| (parked, response));
-            }
+            };
+            parked.value = found;
             self.counts += parked.iteration.counts;
             parked.request.time = response + parked.iteration.cycles;
             *earliest = Reverse((parked.request.time, index));

@@ -30,6 +30,8 @@ pub(crate) struct RunAhead {
     runs: [Range<u32>; CAPACITY],
     /// The end of the quantum in which the wave last issued an atomic. The atomic's result is missing until then.
     atomic_pending_until: u64,
+    /// The value that the atomic before that one found.
+    earlier_atomic_value: u64,
 }
 
 impl RunAhead {
@@ -58,14 +60,20 @@ impl RunAhead {
     #[inline]
     pub fn restart(&mut self, wave: &Wave, step: &Step, turn: Turn) -> bool {
         (self.issued, self.executed, self.window) = (0, 0, wave.vregs.window as u32);
-        self.atomic_pending_until = if step.is_atomic { turn.quantum_end } else { self.atomic_pending_until };
+        if step.is_atomic {
+            (self.atomic_pending_until, self.earlier_atomic_value) =
+                (turn.quantum_end, wave.last_atomic_value);
+        }
         self.atomic_pending_until <= turn.time
     }
 
-    /// Whether a wave may be waiting for a lock. The other shortcuts must then see each of its instructions.
+    /// Whether a wave may be waiting for a lock. The other shortcuts must then see each of its instructions. A wave whose
+    /// atomics keep finding new values only retries a compare-and-swap.
     #[inline(always)]
     pub fn may_spin(&self, wave: &Wave) -> bool {
-        wave.polls_since_write != 0 && self.atomic_pending_until != 0
+        let is_retrying =
+            || wave.polls_since_write > 1 && wave.last_atomic_value != self.earlier_atomic_value;
+        wave.polls_since_write != 0 && self.atomic_pending_until != 0 && !is_retrying()
     }
 
     /// Queues the instruction at `pc` if `wave` may execute it now.
