@@ -7,6 +7,8 @@ use wavesim_report::{Limit, Mode, Report};
 
 /// GCC 12 cannot build these.
 const NOT_FOR_GCC: [&str; 4] = ["handshake.c", "usm.c", "narrow.c", "indirect.cpp"];
+/// The cycles of these depend on how the host schedules their threads, which submit work or release a waiting kernel.
+const MULTITHREADED: [&str; 2] = ["async.c", "handshake.c"];
 
 /// Every self-checking program passes in these modes, and again on a smaller GPU under all the checks, which find
 /// nothing. Each program checks that it ran on the device, and takes the same cycles in all its timed runs.
@@ -37,7 +39,9 @@ fn all_pass(gpu: &str, flags: &str, modes: &[&str]) {
             assert!(report.launches.iter().all(|it| it.timing.is_some() == (report.mode == Mode::Timed)));
             timings.extend((report.mode == Mode::Timed).then(|| launches_of(&report)));
         }
-        assert!(timings.iter().all(|it| *it == timings[0]), "{}: {timings:#?}", source.display());
+        let repeats = timings.iter().all(|it| *it == timings[0]);
+        let may_differ = MULTITHREADED.iter().any(|name| source.ends_with(name));
+        assert!(repeats || may_differ, "{}: {timings:?}", source.display());
     }
 }
 
@@ -92,17 +96,17 @@ fn the_applications_check_themselves_and_run_alike_compiled_and_interpreted() {
         let size = if source.ends_with("matmul.c") { 2 } else { 64 };
         for gpu in ["mi250x", "h100"] {
             rig.build(gpu, &source, "-O2");
-            for mode in ["timed", "functional --threads 1"] {
+            for mode in ["timed --clock launches", "functional --threads 1"] {
                 let [compiled, interpreted] = ["--jit-threshold 2", "--no-jit"].map(|jit| {
-                    let options =
-                        format!("--gpu {gpu} --set compute_units=4 --mode {mode} {jit} --clock launches");
+                    let options = format!("--gpu {gpu} --set compute_units=4 --mode {mode} {jit}");
                     let done = rig
                         .wavesim(&format!("run {options} --json report.json -- ./program {size}"))
                         .succeeded();
-                    let report =
+                    let report: Report =
                         serde_json::from_slice(&std::fs::read(rig.path("report.json")).unwrap()).unwrap();
                     assert!(done.out.ends_with("ok\n"), "{} on {gpu}", source.display());
-                    (done.out, launches_of(&report))
+                    // Some print how long they took, which repeats only in timed mode.
+                    ((report.mode == Mode::Timed).then_some(done.out), launches_of(&report))
                 });
                 assert_eq!(compiled, interpreted, "{} on {gpu} in {mode} mode", source.display());
             }

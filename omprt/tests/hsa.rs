@@ -30,6 +30,7 @@ static LIBRARY: LazyLock<usize> = LazyLock::new(|| {
     let folder = std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join("hsa-channel");
     std::fs::create_dir_all(&folder).unwrap();
     let settings = Settings {
+        jit_threshold: Some(wavesim_sim::JIT_THRESHOLD),
         gpu: Gpu::load("mi250x", &[]).unwrap(),
         devices: 2,
         options: Options::default(),

@@ -2,12 +2,12 @@
 
 use wavesim_ir::shape::Affine;
 use wavesim_ir::{
-    Compute, FloatOp, Function, IntOp, LANES, MASK, Number, Operand, OperandRole, Operation, Width,
+    Compute, FloatOp, Function, IntOp, LANES, MASK, Number, Operand, OperandRole, Operation, Relation, Width,
 };
 
 use super::float;
-use super::frame::{Place, place};
-use super::graph::Node;
+use super::frame::place;
+use super::graph::{Node, Origin};
 use super::integer::{Integer, Results, U64, compute_word, widened};
 use super::segment::Mask;
 use super::translate::Translator;
@@ -43,7 +43,7 @@ impl<'a> Translator<'a, '_> {
             let sources = self.sources(compute, |it, operand| it.predicate(compute, operand));
             let (value, flag) = self.function(compute, sources, is_predicate || flag_register.is_some())?;
             if let Action::MoveStackPointer { .. } = step.action {
-                self.check_stack_pointer(value)?;
+                self.check_stack_pointer(value);
             }
             if let Some(vreg) = compute.result {
                 let value = if is_predicate { &[flag?] } else { &value[..signature.result.words().into()] };
@@ -136,13 +136,11 @@ impl<'a> Translator<'a, '_> {
         })
     }
 
-    /// Adds the guard that a stack in global memory does not overflow, unless the sample's does.
-    fn check_stack_pointer(&mut self, pointer: Pair<'a>) -> Option<()> {
-        let Place::Wave(floor) = place!(wave.stack_floor) else { return None };
-        let floor = [floor, floor + 4].map(|offset| self.builder.uniform(Node::Read(Place::Wave(offset))));
+    /// Adds the guard that a stack in global memory does not overflow.
+    fn check_stack_pointer(&mut self, pointer: Pair<'a>) {
+        let floor = self.builder.halves(self.builder.node(Node::ReadPointer(place!(wave.stack_floor))));
         let pointer = pointer.map(|word| word.in_lane(self.first_lane()));
-        U64.compare(wavesim_ir::Relation::LESS, pointer, floor).assume_equal(0);
-        Some(())
+        U64.compare(Relation::LESS, pointer, floor).assume_equal(0);
     }
 
     /// The predicate of a vector operation's flag.
@@ -224,7 +222,7 @@ impl<'a> Translator<'a, '_> {
             return;
         };
         let word = self.registers.word(result);
-        if matches!(word.value, Value::Varying(id) if self.builder.graph().is_index(id)) {
+        if matches!(word.value, Value::Varying(id) if self.builder.graph().origin(id) <= Origin::Index) {
             self.registers
                 .write(result, word.refined(self.sampled_shape(|lane| self.wave.lane_word(result, lane))));
         }

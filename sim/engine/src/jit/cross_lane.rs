@@ -4,7 +4,7 @@ use iced_x86::Code::*;
 use wavesim_ir::{Collective, CrossLane, Exchange, LaneSource, Operand, RETURN_VREG};
 
 use super::frame::place;
-use super::graph::{Node, Pointer};
+use super::graph::{Node, Origin, Pointer};
 use super::segment::Mask;
 use super::translate::Translator;
 use super::word::Word;
@@ -96,7 +96,10 @@ impl<'a> Translator<'a, '_> {
         ];
         let [is_far_from_first, is_far_from_last] =
             ends.map(|end| builder.constant(7).is_less(lanes ^ end, true));
-        self.any_lane(is_far_from_first & is_far_from_last).assume_equal(0);
+        let id = lanes.vector();
+        if builder.graph().origin(id) != Origin::Lane {
+            self.any_lane(is_far_from_first & is_far_from_last).assume_equal(0);
+        }
         let [first, last] = ends.map(|end| {
             builder.varying(Node::PermuteNear { saved, lanes: lanes.vector(), near: end.vector() })
         });

@@ -210,6 +210,16 @@ impl Node {
     }
 }
 
+/// What a node's value depends on, at most.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Origin {
+    /// The lane's number, so that every wave has the same value.
+    Lane,
+    /// That and uniform values, as an index does.
+    Index,
+    Data,
+}
+
 /// The nodes of a segment.
 #[derive(Default)]
 pub(super) struct Graph {
@@ -218,8 +228,7 @@ pub(super) struct Graph {
     pub guards: Vec<Id>,
     /// For each scalar word, its value in the sample wave.
     samples: Vec<u32>,
-    /// For each node, whether its lanes differ only as a function of their numbers, and not by data.
-    is_index: Vec<bool>,
+    origins: Vec<Origin>,
     /// For each node, whether it is all ones or zero in each lane.
     is_predicate: Vec<bool>,
     known: FxHashMap<Node, Id>,
@@ -241,14 +250,18 @@ impl Graph {
 
     /// Adds a node even if there is one like it, as a store needs.
     pub fn push(&mut self, node: Node) -> Id {
-        let mut is_index = matches!(node, Node::LaneNumbers | Node::Splat(_) | Node::Packed(..));
-        if let Node::Packed(..) = node {
-            node.visit_operands(|operand| is_index &= self.is_index[operand]);
+        let mut origin = match node {
+            Node::Constant(_) | Node::LaneNumbers | Node::Splat(_) | Node::Packed(..) => Origin::Lane,
+            _ if node.is_lanewise() => Origin::Data,
+            _ => Origin::Index,
+        };
+        if origin == Origin::Lane {
+            node.visit_operands(|operand| origin = origin.max(self.origins[operand]));
         }
         self.is_predicate.push(self.gives_predicate(node));
         self.nodes.push(node);
         self.samples.push(0);
-        self.is_index.push(is_index);
+        self.origins.push(origin);
         self.nodes.len() - 1
     }
 
@@ -315,8 +328,8 @@ impl Graph {
         }
     }
 
-    pub fn is_index(&self, id: Id) -> bool {
-        self.is_index[id]
+    pub fn origin(&self, id: Id) -> Origin {
+        self.origins[id]
     }
 
     pub fn as_constant(&self, id: Id) -> Option<u32> {

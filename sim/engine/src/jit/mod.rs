@@ -1,6 +1,6 @@
 //! The compiler of hot code.
 //!
-//! Code starts in the interpreter. When waves have come to a step often enough, the [segment](segment) that starts there
+//! Code starts in the interpreter. When waves have come to a step often enough, the [segment] that starts there
 //! is compiled for the wave at hand: for its kind of mask, and for the [shapes](wavesim_ir::shape) of the registers
 //! that the segment reads. A wave that fails a segment's guards tries the next version of it, and so on until it is
 //! back in the interpreter, where it may cause a further version to be compiled. A step that no segment can hold, such
@@ -40,8 +40,8 @@ use crate::interpreter::{Inspection, Progress};
 use crate::step::Flow;
 use crate::{Code, Interpreter, Observer, Status, Stop, Wave, divergence};
 
-/// How often waves come to a step before it is compiled, unless a launch says otherwise. Compiling a segment takes about
-/// as long as interpreting it so many times.
+/// How often waves come to a step before it is compiled, unless a launch says otherwise. Code that runs less often
+/// would not repay its compilation.
 pub const JIT_THRESHOLD: u16 = 200;
 
 impl Interpreter<'_> {

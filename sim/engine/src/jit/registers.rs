@@ -108,7 +108,7 @@ impl<'a> Registers<'a> {
     /// Whether the segment can still read an operand's word, or write it.
     pub fn is_accessible(&self, operand: Operand, writes: bool) -> bool {
         let Operand::Vreg(vreg) = operand else { return true };
-        !self.lanes_written.contains(&vreg) && !(writes && self.lanes_read.contains(&vreg))
+        !(self.lanes_written.contains(&vreg) || writes && self.lanes_read.contains(&vreg))
     }
 
     pub fn word(&mut self, operand: Operand) -> Word<'a> {

@@ -1,7 +1,9 @@
 //! Turns the steps at which a wave stands into a segment. A copy of the wave, the *sample*, takes each step in the
 //! interpreter meanwhile, and its values decide what the segment assumes.
 
-use wavesim_ir::{Barrier, Condition, Live, Liveness, MASK, Operand, OperandRole, Operation, writes_mask};
+use wavesim_ir::{
+    Barrier, Condition, Effect, Live, Liveness, MASK, Operand, OperandRole, Operation, writes_mask,
+};
 use wavesim_memory::View;
 
 use super::Watcher;
@@ -175,7 +177,7 @@ impl<'a> Translator<'a, '_> {
             (Action::Compute(handler) | Action::MoveStackPointer { handler, .. }, _) => {
                 handler(&mut self.wave, &mut Temporaries::default())
             }
-            (_, Operation::Memory(access)) if matches!(access.effect, wavesim_ir::Effect::Load { .. }) => {
+            (_, Operation::Memory(access)) if matches!(access.effect, Effect::Load { .. }) => {
                 // The load has been found to be in bounds.
                 load_store::execute(
                     access,

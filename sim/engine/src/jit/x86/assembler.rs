@@ -96,7 +96,8 @@ impl Assembler {
     }
 
     pub fn encode(&mut self, code: Code, arguments: &[Argument]) {
-        let mut instruction = Instruction::with(code);
+        let mut instruction = Instruction::new();
+        instruction.set_code(code);
         for (operand, &argument) in (0..).zip(arguments) {
             let (kind, immediate) = match argument {
                 Argument::Register(register) => {
