@@ -99,11 +99,8 @@ fn the_applications_check_themselves_and_run_alike_compiled_and_interpreted() {
             for mode in ["timed --clock launches", "functional --threads 1"] {
                 let [compiled, interpreted] = ["--jit-threshold 2", "--no-jit"].map(|jit| {
                     let options = format!("--gpu {gpu} --set compute_units=4 --mode {mode} {jit}");
-                    let done = rig
-                        .wavesim(&format!("run {options} --json report.json -- ./program {size}"))
-                        .succeeded();
-                    let report: Report =
-                        serde_json::from_slice(&std::fs::read(rig.path("report.json")).unwrap()).unwrap();
+                    let (done, report) = rig.run_with_arguments("", &options, &size.to_string());
+                    let done = done.succeeded();
                     assert!(done.out.ends_with("ok\n"), "{} on {gpu}", source.display());
                     // Some print how long they took, which repeats only in timed mode.
                     ((report.mode == Mode::Timed).then_some(done.out), launches_of(&report))

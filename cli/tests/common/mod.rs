@@ -140,8 +140,14 @@ impl Rig {
 
     /// Runs `./program`, and reads its report.
     pub fn run(&self, variables: &str, options: &str) -> (Done, Report) {
+        self.run_with_arguments(variables, options, "")
+    }
+
+    /// Does what [`run`](Self::run) does, and gives the program `arguments`.
+    pub fn run_with_arguments(&self, variables: &str, options: &str, arguments: &str) -> (Done, Report) {
         std::fs::remove_file(self.path("report.json")).ok();
-        let done = self.wavesim(&format!("{variables} run {options} --json report.json -- ./program"));
+        let done =
+            self.wavesim(&format!("{variables} run {options} --json report.json -- ./program {arguments}"));
         let report =
             std::fs::read(self.path("report.json")).unwrap_or_else(|_| panic!("no report: {done:#?}"));
         (done, serde_json::from_slice(&report).unwrap())

@@ -15,6 +15,27 @@ pub trait DebugInfo: Send + Sync {
     fn machine_functions(&self) -> Vec<&str>;
 }
 
+/// Stands for the debug information of a program that comes from no module.
+pub struct NoDebugInfo;
+
+impl DebugInfo for NoDebugInfo {
+    fn source_line(&self, _: u64) -> Option<SourceLine> {
+        None
+    }
+
+    fn listing(&self, address: u64) -> Listing<'_> {
+        Listing { address, place: String::new(), text: String::new(), function: None }
+    }
+
+    fn variables(&self) -> Vec<Variable<'_>> {
+        Vec::new()
+    }
+
+    fn machine_functions(&self) -> Vec<&str> {
+        Vec::new()
+    }
+}
+
 /// A line of a source file.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct SourceLine {

@@ -6,8 +6,7 @@ use std::time::{Duration, Instant};
 
 use rand::prelude::*;
 use wavesim_engine::{
-    Code, DebugInfo, Functional, Geometry, Grid, HaltedTeam, HostThreads, Listing, PauseAt, SourceLine,
-    Stack, Variable,
+    Code, Functional, Geometry, Grid, HaltedTeam, HostThreads, NoDebugInfo, PauseAt, Stack,
 };
 use wavesim_gpu::Gpu;
 use wavesim_ir::{Entry, MODE, Preset, Runtime};
@@ -49,26 +48,6 @@ impl Outcome {
             None => format!("word {index}"),
         };
         Some(format!("{place} has {:#x}, not {:#x}", actual.words[index], self.words[index]))
-    }
-}
-
-struct NoDebugInfo;
-
-impl DebugInfo for NoDebugInfo {
-    fn source_line(&self, _: u64) -> Option<SourceLine> {
-        None
-    }
-
-    fn listing(&self, address: u64) -> Listing<'_> {
-        Listing { address, place: String::new(), text: String::new(), function: None }
-    }
-
-    fn variables(&self) -> Vec<Variable<'_>> {
-        Vec::new()
-    }
-
-    fn machine_functions(&self) -> Vec<&str> {
-        Vec::new()
     }
 }
 

@@ -4,10 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
-use wavesim_engine::{
-    Code, DebugInfo, Geometry, Grid, HostThreads, LaneAddresses, Listing, PauseAt, SourceLine, Stack,
-    Variable, Vreg,
-};
+use wavesim_engine::{Code, Geometry, Grid, HostThreads, LaneAddresses, NoDebugInfo, PauseAt, Stack, Vreg};
 use wavesim_gpu::Gpu;
 use wavesim_ir::{Runtime, Space};
 use wavesim_isa::Dispatch;
@@ -129,25 +126,5 @@ fn grid(gpu: &Gpu, body: &str, teams: u32, threads: u32, teams_per_cu: u32) -> G
         checks_bounds: false,
         jit_threshold: None,
         schedule_seed: None,
-    }
-}
-
-struct NoDebugInfo;
-
-impl DebugInfo for NoDebugInfo {
-    fn source_line(&self, _: u64) -> Option<SourceLine> {
-        None
-    }
-
-    fn listing(&self, address: u64) -> Listing<'_> {
-        Listing { address, place: String::new(), text: String::new(), function: None }
-    }
-
-    fn variables(&self) -> Vec<Variable<'_>> {
-        Vec::new()
-    }
-
-    fn machine_functions(&self) -> Vec<&str> {
-        Vec::new()
     }
 }

@@ -4,7 +4,7 @@
 //! is compiled for the wave at hand: for its kind of mask, and for the [shapes](wavesim_ir::shape) of the registers
 //! that the segment reads. A wave that fails a segment's guards tries the next version of it, and so on until it is
 //! back in the interpreter, where it may cause a further version to be compiled. A step that no segment can hold, such
-//! as a barrier or an atomic, is interpreted by itself.
+//! as a call or an atomic, is interpreted by itself.
 //!
 //! | Stage | Modules |
 //! |---|---|
