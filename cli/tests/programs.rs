@@ -8,7 +8,7 @@ use wavesim_report::{Limit, Mode, Report};
 /// GCC 12 cannot build these.
 const NOT_FOR_GCC: [&str; 4] = ["handshake.c", "usm.c", "narrow.c", "indirect.cpp"];
 /// The cycles of these depend on how the host schedules their threads, which submit work or release a waiting kernel.
-const MULTITHREADED: [&str; 2] = ["async.c", "handshake.c"];
+const MULTITHREADED: [&str; 3] = ["async.c", "handshake.c", "mappings.c"];
 
 /// Every self-checking program passes in these modes, and again on a smaller GPU under all the checks, which find
 /// nothing. Each program checks that it ran on the device, and takes the same cycles in all its timed runs.
