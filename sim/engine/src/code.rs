@@ -54,7 +54,7 @@ pub struct Step {
     pub can_run_early: bool,
     pub(crate) is_collective: bool,
     /// Whether a branch leads to the step.
-    pub(crate) is_target: bool,
+    pub is_target: bool,
     /// Whether the step waits for vector memory, and no earlier step of its block has waited for the same accesses.
     pub(crate) waits_for_memory: bool,
     /// The step's part of [`Code::used_vregs`].

@@ -225,14 +225,13 @@ impl Observer for AccessObserver<'_> {
 
     #[inline(always)]
     fn ran(&mut self, steps: Range<usize>) {
-        self.resident.run_ahead.extend(&self.setup.grid.code, steps);
+        self.resident.run_ahead.extend(steps.end);
     }
 
     /// A load must see this compute unit's earlier writes, so it waits until those that overlap it have been applied.
     fn admits_load(&mut self, addresses: Range<u64>) -> bool {
         let overlaps = |other: Range<u64>| other.start < addresses.end && addresses.start < other.end;
-        self.resident.load_has_waited
-            || !self.pipelines.pending_writes.iter().any(|it| overlaps(it.write.range()))
+        self.resident.has_waited || !self.pipelines.pending_writes.iter().any(|it| overlaps(it.write.range()))
     }
 
     fn accessed<const N: usize>(&mut self, access: &Access, lanes: &LaneAddresses<N>) {

@@ -11,7 +11,7 @@ use wavesim_report::{Stall, Timing};
 
 use crate::execution_unit::latency;
 use crate::memory::{Latencies, Service};
-use crate::profile::{Pages, charged_entries};
+use crate::profile::InstructionCycles;
 use crate::setup::Setup;
 
 /// The figures are named if this share of the wave cycles rests on them in all. One with less than the second share is
@@ -43,13 +43,13 @@ impl Cycles {
 }
 
 /// Fills in the assumed cycles and figures of `timing`, which must have all its other counts.
-pub(crate) fn report<'a>(
+pub(crate) fn report(
     setup: &Setup,
-    profiles: impl Iterator<Item = &'a Pages>,
+    instructions: &InstructionCycles,
     latencies: &Latencies,
     timing: &mut Timing,
 ) {
-    let (mut cycles, gpu) = (in_compute_units(setup, profiles), &*setup.gpu);
+    let (mut cycles, gpu) = (in_compute_units(setup, instructions), &*setup.gpu);
     let lds_keys: Keys = match timing.lds_conflict_cycles * 10 > timing.wave_cycles.lds {
         true => &["lds.latency", "lds.banks"],
         false => &["lds.latency", "lds.port_bytes_per_cycle"],
@@ -72,16 +72,10 @@ pub(crate) fn report<'a>(
 }
 
 /// The cycles of issue, arithmetic and branches, and those that barriers themselves take.
-fn in_compute_units<'a>(setup: &Setup, profiles: impl Iterator<Item = &'a Pages>) -> Cycles {
-    // Sum over the host's threads first, so that their number changes nothing.
-    let mut entries = BTreeMap::new();
-    for (index, entry) in profiles.flat_map(charged_entries) {
-        let (_, sums) = entries.entry(index).or_insert((entry.cost, [0; Stall::ALL.len()]));
-        sums.iter_mut().zip(entry.cycles).for_each(|(sum, cycles)| *sum += cycles);
-    }
+fn in_compute_units(setup: &Setup, instructions: &InstructionCycles) -> Cycles {
     let (gpu, mut cycles) = (&*setup.gpu, Cycles::default());
     let (mut results, mut waits_for_results) = (Cycles::default(), 0);
-    for (index, (cost, stalls)) in entries {
+    for (&index, (cost, stalls)) in instructions {
         let [issue, dependency, pipe_busy, barrier] =
             [Stall::Issue, Stall::Dependency, Stall::PipeBusy, Stall::Barrier].map(|it| stalls[it as usize]);
         if matches!(setup.grid.code.operation(index), Operation::Barrier | Operation::NamedBarrier(_)) {

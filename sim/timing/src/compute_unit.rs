@@ -12,6 +12,7 @@ use crate::cache::PrefetchStage;
 use crate::dispatch::Assignment;
 use crate::gpu::Halt;
 use crate::ids::{Instruction, TeamId, WaveId};
+use crate::issue::IssueRun;
 use crate::memory::STACKS_BASE;
 use crate::pipelines::{PendingWrite, Pipelines};
 use crate::recorder::UnitRecords;
@@ -21,7 +22,7 @@ use crate::shortcuts::Shortcuts;
 use crate::shortcuts::parking::ParkedWave;
 use crate::simd::Simd;
 use crate::turn::{NEVER, Turn};
-use crate::wave::{ResidentWave, Slot};
+use crate::wave::{Awaited, ResidentWave, Slot};
 use crate::worker::{Worker, Workers};
 
 /// The SIMDs whose waves are prefetched. No real compute unit has more, though one from a user's GPU file may.
@@ -35,8 +36,6 @@ pub(crate) struct ComputeUnit {
     pub index: usize,
     pub pipelines: Pipelines,
     pub simds: Vec<Simd>,
-    /// The most instructions that a SIMD issues in a turn.
-    pub issue_width: u32,
     /// The resident teams, by team slot. `teams` and `team_ids` are indexed alike.
     pub teams: Vec<Option<Team>>,
     pub team_ids: Vec<TeamId>,
@@ -64,7 +63,6 @@ impl ComputeUnit {
             index,
             pipelines: Pipelines::new(gpu),
             simds: (0..gpu.compute_unit.simds).map(|index| Simd::new(gpu, index)).collect(),
-            issue_width: gpu.compute_unit.issue_width.unwrap_or(u32::MAX),
             teams: Vec::new(),
             team_ids: Vec::new(),
             assigned: VecDeque::new(),
@@ -117,9 +115,7 @@ impl ComputeUnit {
     ) {
         self.prefetch_waves(end);
         if std::mem::replace(&mut self.earliest_response, NEVER) != NEVER {
-            self.reschedule(workers, start, |pipelines, slot, _| {
-                slot.awaited.is_some_and(|it| pipelines.has_response(it))
-            });
+            self.reschedule(workers, start, |pipelines, slot, _| slot.has_response(pipelines));
         }
         self.pipelines.ports.iter_mut().for_each(|port| port.drop_responses_before(start));
         // These writes were applied after the last quantum, but a worker thread clears them more cheaply.
@@ -130,12 +126,14 @@ impl ComputeUnit {
             self.start_team(workers.of(|| assignment.launch), assignment);
         }
         match shortcuts {
-            Shortcuts::NONE => self.take_turns(workers, end, Self::issue),
+            Shortcuts::NONE => self.take_turns(workers, end, Self::issue_run),
             _ => self.take_turns(
                 workers,
                 end,
                 #[inline(always)]
-                |unit, worker, turn, position| unit.issue_with_shortcuts(worker, turn, position),
+                |unit: &mut Self, worker: &mut Worker, turn, position, first| {
+                    unit.issue_with_shortcuts(worker, turn, position, first)
+                },
             ),
         }
         self.pipelines.ports.iter_mut().for_each(|port| port.send(end));
@@ -143,14 +141,9 @@ impl ComputeUnit {
 
     /// Has the SIMDs take their turns in order of time, until `end` or a fault.
     #[inline(never)]
-    fn take_turns<'a>(
-        &mut self,
-        workers: &mut impl Workers<'a>,
-        end: u64,
-        issue: impl Fn(&mut Self, &mut Worker, Turn, usize) -> Outcome<Option<u64>> + Copy,
-    ) {
+    fn take_turns<'a>(&mut self, workers: &mut impl Workers<'a>, end: u64, issue_run: impl IssueRun) {
         while let Some(turn) = self.next_turn(end) {
-            if let Err(halt) = self.take_turn(workers, turn, issue) {
+            if let Err(halt) = self.take_turn(workers, turn, issue_run) {
                 self.fault = Some((turn.time, (self.attribution.launch, halt)));
                 return;
             }
@@ -172,8 +165,7 @@ impl ComputeUnit {
 
     /// Prefetches the waves that may issue before `end`.
     fn prefetch_waves(&self, end: u64) {
-        let is_due =
-            |slot: &Slot| slot.ready < end || slot.awaited.is_some_and(|it| self.pipelines.has_response(it));
+        let is_due = |slot: &Slot| slot.ready < end || slot.has_response(&self.pipelines);
         self.simds.iter().for_each(|simd| prefetch(&simd.slots[..]));
         let mut due = [0; PREFETCHED_SIMDS];
         for (simd, due) in self.simds.iter().zip(&mut due) {
@@ -227,8 +219,7 @@ impl ComputeUnit {
             let time = self.wave_launcher.serve(time, ServiceTime::cycles(gpu.dispatch.wave_start.into()));
             let mut resident =
                 ResidentWave::new(WaveId { team_slot, number }, stack, simd.first_turn_from(time));
-            let first = Instruction { step: grid.first_step, window: 0 };
-            simd.slots.push(resident.schedule(first, &self.pipelines, &mut worker.profile));
+            simd.slots.push(resident.schedule(worker.profile.run(grid.first_step), 0, &self.pipelines));
             simd.waves.push(resident);
             simd.wake_at(time);
         }
@@ -248,7 +239,7 @@ impl ComputeUnit {
                 if slot.ready == NEVER && is_unblocked(&self.pipelines, slot, resident) {
                     let next = resident.next_instruction(&self.teams);
                     let worker = workers.of(|| self.team_ids[resident.id.team_slot].launch);
-                    *slot = resident.schedule(next, &self.pipelines, &mut worker.profile);
+                    *slot = resident.schedule(worker.profile.run(next.step), next.window, &self.pipelines);
                     slot.ready = slot.ready.max(time);
                     earliest = earliest.min(slot.ready);
                 }
@@ -265,16 +256,23 @@ impl ComputeUnit {
         if released == 0 {
             return team.check_deadlock();
         }
-        let is_released =
-            |it: &ResidentWave| it.id.team_slot == wave.team_slot && released >> it.id.number & 1 != 0;
         let Cycles { barrier: latency, barrier_per_wave, .. } = worker.setup.gpu.cycles;
-        for resident in self.simds.iter_mut().flat_map(|simd| &mut simd.waves).filter(|it| is_released(it)) {
-            let waves_before = (released & ((1 << resident.id.number) - 1)).count_ones();
-            let time = time + u64::from(latency + waves_before * barrier_per_wave);
-            let barrier = worker.profile.entry(team.waves[resident.id.number].pc - 1);
-            resident.charge(&mut barrier.cycles, Stall::Barrier, time);
+        for simd in &mut self.simds {
+            let mut earliest = NEVER;
+            for (slot, resident) in simd.slots.iter_mut().zip(&mut simd.waves) {
+                if matches!(slot.awaited, Some(Awaited::Barrier(team)) if usize::from(team) == wave.team_slot)
+                    && released >> resident.id.number & 1 != 0
+                {
+                    let waves_before = (released & ((1 << resident.id.number) - 1)).count_ones();
+                    let time = time + u64::from(latency + waves_before * barrier_per_wave);
+                    let next = Instruction::next_of(&team.waves[resident.id.number]);
+                    resident.charge(worker.profile.run(next.step - 1).first(), Stall::Barrier, time);
+                    *slot = resident.schedule(worker.profile.run(next.step), next.window, &self.pipelines);
+                    earliest = earliest.min(slot.ready);
+                }
+            }
+            simd.wake_at(earliest);
         }
-        self.reschedule(worker, time, |_, _, resident| is_released(resident));
         Ok(())
     }
 

@@ -1,8 +1,6 @@
 //! What an instruction asks of its SIMD, worked out once for a launch.
 
-use wavesim_engine::upcoming_vregs;
 use wavesim_ir::{Class, Operation, Usage};
-use wavesim_report::Stall;
 
 use crate::execution_unit::{ExecutionUnit, latency, peak_cycles, sustained_time};
 use crate::instruction_cache;
@@ -14,20 +12,19 @@ const COUNTER_CAPACITIES: [u8; 2] = [63, 15];
 
 #[derive(Clone, Copy)]
 pub(crate) struct Cost {
-    /// The set of vector registers to prefetch before executing the instruction.
-    pub vregs_to_prefetch: u64,
+    /// The instruction's first step, and that of the next instruction in the code.
+    pub step: usize,
+    pub next_step: usize,
+    /// Whether the instruction touches nothing outside its wave: no memory pipeline, clock, barrier or driver.
+    pub is_local: bool,
     /// The registers for the scoreboard. Absent if the code has explicit waits instead.
     pub usage: Option<Usage>,
-    /// The first step of the next instruction in the code.
-    pub next_step: u32,
     pub class: Class,
     pub unit: ExecutionUnit,
-    /// The stall reason while the instruction waits for its execution unit.
-    pub unit_stall: Stall,
-    /// How long the instruction occupies its execution unit.
+    /// How long the instruction occupies its execution unit, and the SIMD's issue port.
     pub unit_time: ServiceTime,
-    /// How many machine instructions the instruction stands for, and how long a wave takes to issue them.
-    pub issues: u8,
+    pub port_time: ServiceTime,
+    /// How long a wave takes to issue the machine instructions that this one stands for.
     pub issue_cycles: u32,
     /// The cycles from issue until the wave can go on, unless the instruction is a taken branch.
     pub blocking_cycles: u32,
@@ -53,17 +50,36 @@ impl Cost {
         // A wave with half the lanes passes through its unit in half the time.
         let cycles = (peak_cycles(&gpu.cycles, class) * u64::from(issues))
             .div_ceil((setup.grid.width() / setup.grid.lanes).into());
+        let code = &setup.grid.code;
+        let next_step = (index + 1..).find(|&step| code.starts_instruction(step)).unwrap_or_default();
+        let only_computes_or_calls = |step| {
+            use Operation::{Call, CrossLane, DivergentBranch, Jump, Return, Scalar, Vector};
+            matches!(
+                code.operation(step),
+                Vector(_)
+                    | Scalar(_)
+                    | CrossLane(_)
+                    | DivergentBranch { .. }
+                    | Jump { .. }
+                    | Call { .. }
+                    | Return
+            )
+        };
+        let port_cycles = u32::from(issues) * gpu.compute_unit.issue_interval;
         Self {
-            vregs_to_prefetch: upcoming_vregs(&setup.grid.code, index),
+            step: index,
+            next_step,
+            is_local: !class.uses_memory()
+                && (step.can_run_early || (index..next_step).all(only_computes_or_calls)),
             usage,
-            next_step: (index + 1..)
-                .find(|&step| setup.grid.code.starts_instruction(step))
-                .unwrap_or_default() as u32,
             class,
             unit,
-            unit_stall: unit.stall(),
-            unit_time: sustained_time(gpu, class, cycles.max(issues.into())),
-            issues,
+            unit_time: match unit {
+                ExecutionUnit::Sequencer => ServiceTime::default(),
+                _ => sustained_time(gpu, class, cycles.max(issues.into())),
+            },
+            port_time: (gpu.compute_unit.issue_width)
+                .map_or_else(ServiceTime::default, |width| ServiceTime::at_rate(port_cycles, width.into())),
             issue_cycles: turns * gpu.compute_unit.issue_interval,
             // With no scoreboard, a wave waits for each of its arithmetic instructions.
             blocking_cycles: if usage.is_none() { peak_cycles(&gpu.cycles, class) as u32 } else { 0 },

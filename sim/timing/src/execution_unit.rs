@@ -20,10 +20,12 @@ pub(crate) enum ExecutionUnit {
     Special,
     Lds,
     Memory,
+    /// What every instruction passes through, on a GPU that limits the instructions of a turn.
+    IssuePort,
 }
 
 impl ExecutionUnit {
-    pub const COUNT: usize = 9;
+    pub const COUNT: usize = 10;
 
     /// The unit that executes a class of instructions.
     #[inline]

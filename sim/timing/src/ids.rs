@@ -31,7 +31,7 @@ impl WaveId {
 }
 
 /// An instruction as one wave executes it.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Instruction {
     /// The index of the instruction's first step in the code.
     pub step: usize,

@@ -1,38 +1,66 @@
-//! A SIMD's turn: which waves issue, and what each instruction costs its wave and its execution unit.
+//! A SIMD's turn: which waves issue, and what each [straight run](crate::straight_run) costs its wave and its units.
 //!
-//! This is the plain model, in which every instruction is executed in the cycle that it issues.
+//! A run ends when a lone wave would have finished it, or when its units have got through the work before it and its
+//! own, whichever is later. This is the plain model, in which every run is interpreted in the turn that it issues.
 
 use wavesim_engine::{Budget, Outcome, Status, Stop, Team};
 use wavesim_report::{Stall, WaveLifetime};
 
 use crate::access::{AccessObserver, Hooks};
 use crate::compute_unit::ComputeUnit;
-use crate::execution_unit::ExecutionUnit;
+use crate::cost::Cost;
 use crate::ids::Instruction;
 use crate::pipelines::{Completions, Pipelines};
 use crate::recorder::{self, Executed, UnitRecords};
 use crate::simd::Simd;
+use crate::straight_run::Scheduled;
 use crate::turn::{NEVER, Turn};
-use crate::wave::{ResidentWave, Slot};
+use crate::wave::{Awaited, ResidentWave, Slot};
 use crate::worker::{Worker, Workers};
 
-/// An instruction that has been executed, and whose time is still to be accounted for.
+/// A wave that has issued goes on to those of its next local runs that start within so many cycles, unless their units
+/// are busy. Like the hardware's schedulers, it is greedy.
+const GREEDY_CYCLES: u64 = 128;
+
+/// How a wave has executed a run, whose time is still to be accounted for.
 #[derive(Clone, Copy)]
 pub(crate) struct Issued {
-    pub instruction: Instruction,
     pub stop: Stop,
     pub completions: Completions,
 }
 
+impl Issued {
+    pub const LOCAL: Self = Self { stop: Stop::Yield, completions: [None; 2] };
+}
+
+/// What has become of a wave that was to issue a run.
+pub(crate) enum Progress {
+    /// It can go on with this instruction.
+    Next(Instruction),
+    /// It waits at a barrier, or is parked.
+    Blocked,
+    Exited,
+}
+
+/// [`ComputeUnit::issue_run`], or a faster equivalent.
+pub(crate) trait IssueRun:
+    Fn(&mut ComputeUnit, &mut Worker, Turn, usize, Instruction) -> Outcome<Progress> + Copy
+{
+}
+
+impl<F: Fn(&mut ComputeUnit, &mut Worker, Turn, usize, Instruction) -> Outcome<Progress> + Copy> IssueRun
+    for F
+{
+}
+
 impl ComputeUnit {
-    /// Lets each ready wave of a SIMD, oldest first, issue an instruction if the execution unit for that is free.
-    /// `issue` is [`Self::issue`], or a faster equivalent.
+    /// Lets each ready wave of a SIMD, oldest first, issue if the execution unit for its next run is free.
     #[inline(always)]
     pub fn take_turn<'a>(
         &mut self,
         workers: &mut impl Workers<'a>,
         turn: Turn,
-        issue: impl Fn(&mut Self, &mut Worker, Turn, usize) -> Outcome<Option<u64>>,
+        issue_run: impl IssueRun,
     ) -> Outcome<()> {
         // The mask of the waves that are ready now, and the earliest cycle in which any other wave is.
         let (mut ready, mut earliest) = (0u64, NEVER);
@@ -40,78 +68,114 @@ impl ComputeUnit {
             ready = ready << 1 | u64::from(slot.ready <= turn.time);
             earliest = earliest.min(if slot.ready <= turn.time { NEVER } else { slot.ready });
         }
-        let (mut issues_left, mut exited) = (self.issue_width, 0);
+        let mut exited = 0;
         // A barrier that opens during this turn brings the next turn forward.
         self.simds[turn.simd].next_turn = NEVER;
-        while ready != 0 && issues_left > 0 {
+        while ready != 0 {
             let (simd, position) = (&mut self.simds[turn.simd], ready.trailing_zeros() as usize - exited);
             let Slot { class, unit, .. } = simd.slots[position];
-            let free_at =
-                simd.units[unit as usize].free_at().saturating_sub(self.pipelines.issue_interval - 1);
-            let free_at = free_at.max(self.pipelines.accepts_at(class, turn));
+            let free_at = simd.accepts_at(unit).max(self.pipelines.accepts_at(class, turn));
             if free_at > turn.time {
                 (simd.slots[position].ready, earliest) = (free_at, earliest.min(free_at));
             } else {
                 let worker = workers.of(|| self.switch_to_wave(turn.simd, position));
-                match issue(self, worker, turn, position)? {
+                match self.issue(worker, turn, position, issue_run)? {
                     Some(ready_again) => earliest = earliest.min(ready_again),
                     None => exited += 1,
                 }
-                issues_left -= 1;
             }
             ready &= ready - 1;
         }
         let simd = &mut self.simds[turn.simd];
-        let earliest = if ready == 0 { earliest.min(simd.next_turn) } else { turn.time };
-        simd.next_turn = simd.first_turn_from(earliest.max(turn.time + 1).max(simd.issue_free_at));
+        simd.next_turn = simd.first_turn_from(earliest.min(simd.next_turn).max(turn.time + 1));
         Ok(())
     }
 
-    /// Issues the next instruction of the wave at `position` in the SIMD. Returns the cycle in which the wave is ready
-    /// again, or `None` if it has exited.
+    /// Issues the next run of the wave at `position` in the SIMD, and the local runs that follow it soon. Returns the
+    /// cycle in which the wave is ready again, or `None` if it has exited.
+    #[inline(always)]
+    fn issue(
+        &mut self,
+        worker: &mut Worker,
+        turn: Turn,
+        position: usize,
+        issue_run: impl IssueRun,
+    ) -> Outcome<Option<u64>> {
+        let mut next = self.simds[turn.simd].waves[position].next_instruction(&self.teams);
+        loop {
+            next = match issue_run(self, worker, turn, position, next)? {
+                Progress::Next(next) => next,
+                Progress::Blocked => return Ok(Some(NEVER)),
+                Progress::Exited => return Ok(None),
+            };
+            let (simd, run) = (&mut self.simds[turn.simd], worker.profile.run(next.step));
+            let resident = &mut simd.waves[position];
+            let (slot, awaits_driver) =
+                (resident.schedule(run, next.window, &self.pipelines), resident.has_waited);
+            let is_soon = slot.ready <= turn.time + GREEDY_CYCLES && simd.accepts_at(slot.unit) <= slot.ready;
+            if !run.is_local || !is_soon || awaits_driver {
+                simd.slots[position] = slot;
+                return Ok(Some(slot.ready));
+            }
+        }
+    }
+
+    /// Executes the run that starts at `first`, and accounts for it.
     #[inline(never)]
-    pub fn issue(&mut self, worker: &mut Worker, turn: Turn, position: usize) -> Outcome<Option<u64>> {
+    pub fn issue_run(
+        &mut self,
+        worker: &mut Worker,
+        turn: Turn,
+        position: usize,
+        first: Instruction,
+    ) -> Outcome<Progress> {
         let Self { simds, teams, pipelines, records, .. } = self;
-        let resident = &mut simds[turn.simd].waves[position];
+        let (start, resident) = (simds[turn.simd].start_of(position), &mut simds[turn.simd].waves[position]);
         let team = resident.id.team(teams);
-        let issued = execute(worker, turn, resident, team, pipelines, records, &mut Hooks::default())?;
-        let next = self.account(worker, turn, position, issued);
+        let issued =
+            execute_run(worker, turn, start, resident, team, pipelines, records, &mut Hooks::default())?;
+        let next = self.account(worker, turn, position, first, &issued);
         self.handle_stop(worker, turn, position, issued.stop, next)
     }
 
-    /// Charges an instruction's time to its wave and to its execution unit. Returns the wave's next instruction.
+    /// Charges the time of the run that starts at `first` to its wave and its units. Returns the wave's next instruction.
     #[inline(always)]
     pub fn account(
         &mut self,
         worker: &mut Worker,
         turn: Turn,
         position: usize,
-        issued: Issued,
+        first: Instruction,
+        issued: &Issued,
     ) -> Instruction {
-        let Issued { instruction: Instruction { step, window }, stop, completions } = issued;
-        let (setup, entry, simd) = (worker.setup, worker.profile.entry(step), &mut self.simds[turn.simd]);
+        let (run, simd) = (worker.profile.run(first.step), &mut self.simds[turn.simd]);
+        let start = if run.is_local { simd.start_of(position) } else { turn.time };
+        let end = simd.occupy_units(&run.demands, turn.time).max(start + u64::from(run.cycles));
         let resident = &mut simd.waves[position];
-        let (next, steps) = (resident.next_instruction(&self.teams), &setup.grid.code.steps);
-        if stop != Stop::Refused {
-            resident.add_in_flight(&entry.cost, turn.time, window, completions);
+        let next = resident.next_instruction(&self.teams);
+        let has_branched = next.step != run.end;
+        run.unit_waits += resident.wait_until(end - u64::from(run.cycles), run.unit.stall());
+        resident.wait_until(end + u64::from(has_branched) * u64::from(run.taken_branch_cycles), Stall::Issue);
+        (run.issues, run.taken_branches) = (run.issues + 1, run.taken_branches + u64::from(has_branched));
+        resident.add_late_results(run, first.window, end);
+        resident.has_waited = matches!(issued.stop, Stop::Refused | Stop::Service);
+        match issued.stop {
+            Stop::Refused | Stop::Service => resident.charge(run.first(), Stall::Memory, turn.quantum_end),
+            Stop::Sleep(cycles) => resident.charge(run.first(), Stall::Issue, end + u64::from(cycles)),
+            _ => {}
         }
-        let is_taken_branch = entry.cost.unit == ExecutionUnit::Branch
-            && steps.get(next.step).is_some_and(|next| next.instruction != steps[step].instruction + 1);
-        resident.charge_issue(entry, is_taken_branch.then_some(setup.gpu.cycles.taken_branch), stop, turn);
-        if let Some(block) = entry.cost.code_block
+        resident.add_access(run.writes, first.window, issued.completions);
+        if let Some(block) = run.first().cost.code_block
             && resident.code_block.replace(block) != Some(block)
             && let Some(cache) = &mut self.pipelines.instruction_cache
         {
-            resident.charge(&mut entry.cycles, Stall::Fetch, cache.fetch(block, turn.time));
+            let fetched = cache.fetch(block, start) + u64::from(run.cycles);
+            resident.charge(run.first(), Stall::Fetch, fetched);
         }
-        if entry.cost.unit != ExecutionUnit::Sequencer {
-            simd.units[entry.cost.unit as usize].serve(turn.time, entry.cost.unit_time);
-        }
-        simd.issue_free_at = turn.time + u64::from(entry.cost.issues);
         next
     }
 
-    /// Acts on the reason why a wave stopped after an instruction. Returns what [`Self::issue`] does.
+    /// Acts on the reason why a wave stopped after a run.
     #[inline(always)]
     pub fn handle_stop(
         &mut self,
@@ -120,32 +184,22 @@ impl ComputeUnit {
         position: usize,
         stop: Stop,
         next: Instruction,
-    ) -> Outcome<Option<u64>> {
+    ) -> Outcome<Progress> {
+        let Simd { slots, waves, .. } = &mut self.simds[turn.simd];
+        let wave = waves[position].id;
         match stop {
-            Stop::Exit => self.exit(worker, turn, position).map(|()| None),
+            Stop::Exit => self.exit(worker, turn, position).map(|()| Progress::Exited),
             Stop::Barrier => {
-                let simd = &mut self.simds[turn.simd];
-                simd.slots[position].ready = NEVER;
-                let wave = simd.waves[position].id;
+                let awaited = Some(Awaited::Barrier(wave.team_slot as u16));
+                slots[position] = Slot { ready: NEVER, awaited, ..slots[position] };
                 self.release_barriers(worker, wave, turn.time + self.pipelines.issue_interval)?;
-                Ok(Some(NEVER))
+                Ok(Progress::Blocked)
             }
             _ => {
-                if stop == Stop::Service {
-                    self.driver_calls.push((turn.time, self.simds[turn.simd].waves[position].id));
-                }
-                Ok(Some(self.schedule(worker, turn, position, next)))
+                self.driver_calls.extend((stop == Stop::Service).then_some((turn.time, wave)));
+                Ok(Progress::Next(next))
             }
         }
-    }
-
-    /// Puts a wave's `next` instruction in its slot. Returns the cycle in which the wave is ready to issue that.
-    #[inline(always)]
-    pub fn schedule(&mut self, worker: &mut Worker, turn: Turn, position: usize, next: Instruction) -> u64 {
-        let Simd { slots, waves, .. } = &mut self.simds[turn.simd];
-        let slot = waves[position].schedule(next, &self.pipelines, &mut worker.profile);
-        slots[position] = slot;
-        slot.ready
     }
 
     /// Removes a wave that has exited from its SIMD.
@@ -180,6 +234,38 @@ impl ComputeUnit {
     }
 }
 
+/// Executes the run that a wave is at, which starts in cycle `start` if it is local.
+#[inline(always)]
+#[expect(clippy::too_many_arguments, reason = "they are borrowed from one compute unit")]
+pub(crate) fn execute_run(
+    worker: &mut Worker,
+    turn: Turn,
+    start: u64,
+    resident: &mut ResidentWave,
+    team: &mut Team,
+    pipelines: &mut Pipelines,
+    records: &mut UnitRecords,
+    hooks: &mut Hooks,
+) -> Outcome<Issued> {
+    let (number, first) = (resident.id.number, Instruction::next_of(&team.waves[resident.id.number]));
+    let run = worker.profile.run(first.step);
+    if !run.is_local {
+        return execute(worker, turn, resident, team, pipelines, records, hooks);
+    }
+    let mut issued = Issued::LOCAL;
+    for index in 0..run.instructions.len() {
+        let Scheduled { cost: Cost { step, .. }, offset, .. } =
+            worker.profile.run(first.step).instructions[index];
+        // A path that yields to another may do so anywhere.
+        if Instruction::next_of(&team.waves[number]) != (Instruction { step, ..first }) {
+            break;
+        }
+        let turn = Turn { time: start + u64::from(offset), ..turn };
+        issued = execute(worker, turn, resident, team, pipelines, records, hooks)?;
+    }
+    Ok(issued)
+}
+
 /// Executes a wave's next instruction, sends its accesses down the memory pipelines, and records it for a profile.
 #[inline(always)]
 pub(crate) fn execute(
@@ -200,7 +286,7 @@ pub(crate) fn execute(
     let mut observer = AccessObserver::new(setup, pipelines, turn, class, resident, hooks);
     let stop = team.run(&mut worker.interpreter, number, &mut observer, Budget::UNLIMITED)?;
     if stop == Stop::Refused {
-        return Ok(Issued { instruction, stop, completions: [None; 2] });
+        return Ok(Issued { stop, completions: [None; 2] });
     }
     let completions = observer.completions();
     if setup.is_profiled() {
@@ -217,7 +303,7 @@ pub(crate) fn execute(
         };
         recorder::record(setup, &mut worker.record, records, &executed);
     }
-    Ok(Issued { instruction, stop, completions })
+    Ok(Issued { stop, completions })
 }
 
 #[cfg(test)]

@@ -8,7 +8,7 @@ use wavesim_report::{Detail, Timing, WaveLifetime};
 use crate::assumed;
 use crate::compute_unit::ComputeUnit;
 use crate::memory::Latencies;
-use crate::profile::{Pages, Profile};
+use crate::profile::{self, Pages, Profile};
 use crate::recorder::{self, ThreadRecord};
 use crate::setup::Setup;
 use crate::shortcuts::ShortcutCounts;
@@ -124,13 +124,14 @@ impl TimedLaunch {
 
     /// Adds what was counted of a launch that has ended to `timing`, and returns what was recorded of it.
     pub(crate) fn report(self, units: &mut [ComputeUnit], timing: &mut Timing) -> Option<Detail> {
-        let Self { setup, start, wave_lives, traffic, latencies, totals, .. } = self;
+        let Self { setup, start, wave_lives, traffic, latencies, mut totals, .. } = self;
         timing.combine(&traffic, u64::saturating_add);
         for ComputeUnit { attribution, pipelines, .. } in units.iter_mut() {
             attribution.report(setup.id, pipelines, timing);
         }
-        let by_instruction = Profile::report(totals.iter().map(|totals| &totals.pages), &setup, timing);
-        assumed::report(&setup, totals.iter().map(|totals| &totals.pages), &latencies, timing);
+        let by_step = profile::sum(totals.iter_mut().map(|totals| std::mem::take(&mut totals.pages)));
+        let by_instruction = profile::report(&by_step, &setup, timing);
+        assumed::report(&setup, &by_step, &latencies, timing);
         let records: Vec<_> =
             units.iter_mut().map(|unit| std::mem::take(unit.records.of(setup.id))).collect();
         setup.recording.is_some().then(|| {

@@ -35,6 +35,7 @@ mod port;
 mod scoreboard;
 mod shortcuts;
 mod simd;
+mod straight_run;
 mod turn;
 mod wave;
 

@@ -54,12 +54,6 @@ impl Completion {
         Self { time: hit_time, port: port as u8, responses, reason: Stall::Memory }
     }
 
-    /// The time of the completion, if it is that of arithmetic.
-    #[inline(always)]
-    pub fn of_arithmetic(self) -> Option<u64> {
-        (self.reason == Stall::Dependency).then_some(self.time)
-    }
-
     /// The completion of a whole generic access, given those of its part in the cache and of its part in LDS.
     #[inline]
     pub fn with_lds_part(self, lds: Self) -> Self {

@@ -30,6 +30,10 @@ impl ServiceTime {
         Self(self.0.saturating_sub(other.0))
     }
 
+    pub fn whole_cycles(self) -> u64 {
+        self.0 / TICKS_PER_CYCLE
+    }
+
     pub fn times(self, count: u32) -> Self {
         Self(self.0 * u64::from(count))
     }
@@ -53,6 +57,11 @@ impl Server {
     /// The first cycle in which the server can start new work.
     pub fn free_at(self) -> u64 {
         self.free_at / TICKS_PER_CYCLE
+    }
+
+    /// The first cycle in which an execution unit accepts work, which it must be able to start before the next turn.
+    pub fn accepts_at(self, issue_interval: u64) -> u64 {
+        self.free_at().saturating_sub(issue_interval - 1)
     }
 
     /// Queues work that arrives at cycle `arrival`, and returns the cycle at which the work starts.

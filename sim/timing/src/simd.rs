@@ -4,6 +4,7 @@ use wavesim_gpu::Gpu;
 
 use crate::execution_unit::ExecutionUnit;
 use crate::server::Server;
+use crate::straight_run::Demand;
 use crate::turn::NEVER;
 use crate::wave::{ResidentWave, Slot};
 
@@ -12,10 +13,8 @@ pub(crate) struct Simd {
     /// The waves, oldest first, which is their order of priority. `slots` and `waves` are indexed alike.
     pub slots: Vec<Slot>,
     pub waves: Vec<ResidentWave>,
-    /// Indexed by [`ExecutionUnit`]. A unit accepts an instruction in a turn if it can start that before the next turn.
+    /// Indexed by [`ExecutionUnit`].
     pub units: [Server; ExecutionUnit::COUNT],
-    /// The first cycle in which the SIMD can issue again. One instruction may stand for several machine instructions.
-    pub issue_free_at: u64,
     /// The next turn in which a wave may be able to issue.
     pub next_turn: u64,
     pub lds_port: usize,
@@ -30,7 +29,6 @@ impl Simd {
             slots: Vec::new(),
             waves: Vec::new(),
             units: Default::default(),
-            issue_free_at: 0,
             next_turn: NEVER,
             lds_port: (index * gpu.lds.ports / gpu.compute_unit.simds) as usize,
             phase: index.into(),
@@ -47,6 +45,28 @@ impl Simd {
             _ if self.interval.is_power_of_two() => time + (offset & (self.interval - 1)),
             _ => time + (offset as i64).rem_euclid(self.interval as i64) as u64,
         }
+    }
+
+    /// The turn in which the wave at `position` starts its next run, if no other wave is in the way.
+    #[inline(always)]
+    pub fn start_of(&self, position: usize) -> u64 {
+        self.first_turn_from(self.waves[position].charged_until)
+    }
+
+    /// The first cycle in which a unit accepts a run.
+    #[inline(always)]
+    pub fn accepts_at(&self, unit: ExecutionUnit) -> u64 {
+        self.units[unit as usize].accepts_at(self.interval)
+    }
+
+    /// Queues a run at its units, at `time`. Returns when the run can end, as far as they decide that.
+    #[inline(always)]
+    pub fn occupy_units(&mut self, demands: &[Demand], time: u64) -> u64 {
+        let ends = demands.iter().map(|demand| {
+            let start = self.units[demand.unit as usize].serve(time, demand.time);
+            demand.cycles_to_end.map_or(0, |cycles| start + u64::from(cycles))
+        });
+        ends.fold(0, u64::max).saturating_sub(self.interval - 1)
     }
 
     /// Makes sure that the SIMD does not skip its first turn at or after `time`.

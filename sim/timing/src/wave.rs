@@ -2,32 +2,46 @@
 
 use std::collections::VecDeque;
 
-use wavesim_engine::{Stop, Team, Wave};
+use wavesim_engine::{Team, Wave};
 use wavesim_ir::Class;
 use wavesim_memory::prefetch;
 use wavesim_report::Stall;
 
-use crate::cost::Cost;
 use crate::execution_unit::ExecutionUnit;
 use crate::ids::{Instruction, WaveId};
 use crate::pipelines::{AwaitedResponse, Completion, Completions, Pipelines};
-use crate::profile::{CyclesByStall, Entry, Profile};
-use crate::scoreboard::Scoreboard;
+use crate::scoreboard::{Scoreboard, Use, Wait};
 use crate::shortcuts::memoized_loops::MemoizedLoops;
 use crate::shortcuts::parking::SpinDetector;
 use crate::shortcuts::run_ahead::RunAhead;
-use crate::turn::{NEVER, Turn};
+use crate::straight_run::{Scheduled, StraightRun};
+use crate::turn::NEVER;
 
 /// What a SIMD reads of each of its waves in every turn. It is small, and stored apart from the [`ResidentWave`].
 #[derive(Clone, Copy)]
 pub(crate) struct Slot {
     /// The first cycle in which the wave may issue, or [`NEVER`] while the wave is blocked.
     pub ready: u64,
-    /// The class of the wave's next instruction, and the execution unit for that class.
+    /// The class and the execution unit that decide whether the wave's next run can issue.
     pub class: Class,
     pub unit: ExecutionUnit,
-    /// The response that the wave is blocked on, if any.
-    pub awaited: Option<AwaitedResponse>,
+    /// What the wave is blocked on, unless it is parked.
+    pub awaited: Option<Awaited>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Awaited {
+    Response(AwaitedResponse),
+    /// A barrier of the team in this slot.
+    Barrier(u16),
+}
+
+impl Slot {
+    /// Whether the wave is blocked on a response that has now been given.
+    #[inline(always)]
+    pub fn has_response(&self, pipelines: &Pipelines) -> bool {
+        matches!(self.awaited, Some(Awaited::Response(awaited)) if pipelines.has_response(awaited))
+    }
 }
 
 /// A wave on a SIMD. Its registers are in the engine's [`Team`]. What every instruction needs comes first.
@@ -35,11 +49,12 @@ pub(crate) struct Slot {
 #[repr(C, align(64))]
 pub(crate) struct ResidentWave {
     /// Every cycle of the wave's life before this one has been charged to an instruction.
-    charged_until: u64,
+    pub charged_until: u64,
     /// The block of code that the wave last looked up in the instruction cache.
     pub code_block: Option<u32>,
-    /// Whether the wave's next instruction is a load that has already waited for the pending writes before it.
-    pub load_has_waited: bool,
+    /// Whether the wave's last run made it wait for the end of the quantum: for the driver, or for the pending writes
+    /// before a load.
+    pub has_waited: bool,
     /// Whether the wave has sent an atomic to L2. It then waits at its end for all its accesses, on any GPU.
     pub has_sent_atomic: bool,
     pub id: WaveId,
@@ -65,7 +80,7 @@ impl ResidentWave {
             id,
             stack_address,
             started: start,
-            load_has_waited: false,
+            has_waited: false,
             stores_sent_at: 0,
             has_sent_atomic: false,
             code_block: None,
@@ -93,55 +108,40 @@ impl ResidentWave {
         Some(&teams[self.id.team_slot].as_ref().filter(|_| !self.run_ahead.is_far())?.waves[self.id.number])
     }
 
-    /// Enters an instruction that issued at `time`, in a register window, in the scoreboard and the wait counters.
+    /// Enters an access, which writes `vregs` of a register window, in the scoreboard and the wait counters.
     #[inline(always)]
-    pub fn add_in_flight(&mut self, cost: &Cost, time: u64, window: usize, completions: Completions) {
-        if let Some(usage) = &cost.usage {
-            let completion = match completions {
-                [Some(vector), Some(local)] => vector.with_lds_part(local),
-                [Some(only), None] | [None, Some(only)] => only,
-                [None, None] => Completion::at(time + u64::from(cost.latency), Stall::Dependency),
-            };
-            self.scoreboard.add(usage, window, completion, time);
-        }
-        let [vector, local] = completions;
+    pub fn add_access(&mut self, vregs: u128, window: usize, [vector, local]: Completions) {
+        let whole = vector.zip(local).map(|(vector, local)| vector.with_lds_part(local));
+        whole.or(vector).or(local).into_iter().for_each(|it| self.scoreboard.add(vregs, window, it));
         vector.into_iter().for_each(|completion| self.wait_counters[0].push_back(completion));
         local.into_iter().for_each(|completion| self.wait_counters[1].push_back(completion));
     }
 
-    /// Adds the wave's uncharged cycles before `time`, if any, to the `cycles` of an instruction.
+    /// Enters in the scoreboard the results that are not ready yet of a run that has ended at `end`.
     #[inline(always)]
-    pub fn charge(&mut self, cycles: &mut CyclesByStall, reason: Stall, time: u64) {
+    pub fn add_late_results(&mut self, run: &StraightRun, window: usize, end: u64) {
+        for &(vregs, later) in &run.late_results {
+            if end + u64::from(later) > self.charged_until {
+                self.scoreboard.add(vregs, window, Completion::at(end + u64::from(later), Stall::Dependency));
+            }
+        }
+    }
+
+    /// Lets the wave's time pass until `time`, if that is later. Returns the cycles, which are yet to be charged.
+    #[inline(always)]
+    pub fn wait_until(&mut self, time: u64, reason: Stall) -> u64 {
         let passed = time.saturating_sub(self.charged_until);
-        cycles[reason as usize] += passed;
         self.charged_until += passed;
         if let Some(iteration) = self.spin_detector.iteration().filter(|_| reason != Stall::Memory) {
             iteration.cycles += passed;
         }
+        passed
     }
 
-    /// Charges an instruction that has just issued with its wait for its execution unit, and with the time until the
-    /// wave can go on. `taken_branch` is that time if the instruction is a branch that was taken.
+    /// Charges the wave's cycles before `time`, if any, to an instruction.
     #[inline(always)]
-    pub fn charge_issue(
-        &mut self,
-        Entry { cost, cycles }: &mut Entry,
-        taken_branch: Option<u32>,
-        stop: Stop,
-        turn: Turn,
-    ) {
-        let asleep = if let Stop::Sleep(cycles) = stop { cycles.into() } else { 0 };
-        self.charge(cycles, cost.unit_stall, turn.time);
-        self.charge(cycles, Stall::Issue, turn.time + u64::from(cost.issue_cycles) + asleep);
-        self.charge(
-            cycles,
-            Stall::Dependency,
-            turn.time + u64::from(taken_branch.unwrap_or(cost.blocking_cycles)),
-        );
-        self.load_has_waited = stop == Stop::Refused;
-        if matches!(stop, Stop::Refused | Stop::Service) {
-            self.charge(cycles, Stall::Memory, turn.quantum_end);
-        }
+    pub fn charge(&mut self, instruction: &mut Scheduled, reason: Stall, time: u64) {
+        instruction.waits[reason as usize] += self.wait_until(time, reason);
     }
 
     /// The instruction that the wave issues next. `teams` are the team slots of its compute unit.
@@ -153,26 +153,43 @@ impl ResidentWave {
         })
     }
 
-    /// Works out when the `next` instruction can issue, as far as the wave's own earlier instructions decide that.
+    /// Works out when the wave's next run can issue, as far as the wave's own earlier instructions decide that.
     #[inline(always)]
-    pub fn schedule(&mut self, next: Instruction, pipelines: &Pipelines, profile: &mut Profile) -> Slot {
-        let (Entry { cost, cycles }, mut outcome) = (profile.entry(next.step), Ok(()));
-        if let Some(usage) = &cost.usage {
-            let wait = self.scoreboard.ready_at(usage, next.window, self.charged_until, pipelines);
-            outcome = wait.map(|(until, reason)| self.charge(cycles, reason, until));
-        }
-        if let (Ok(()), Some(limits)) = (outcome, cost.counter_limits) {
-            if cost.exits {
-                self.charge(cycles, Stall::Memory, self.stores_sent_at);
-            } else {
-                self.charge(cycles, Stall::Dependency, self.started + u64::from(pipelines.first_access));
-            }
-            let limits = if cost.exits && self.has_sent_atomic { [0, 0] } else { limits };
-            let wait = self.wait_for_counters(limits, pipelines);
-            outcome = wait.map(|(until, reason)| self.charge(cycles, reason, until));
-        }
+    pub fn schedule(&mut self, run: &mut StraightRun, window: usize, pipelines: &Pipelines) -> Slot {
+        let outcome = self.wait_for_operands(run, window, pipelines);
         let ready = outcome.map_or(NEVER, |()| self.charged_until);
-        Slot { ready, class: cost.class, unit: cost.unit, awaited: outcome.err() }
+        Slot { ready, class: run.class, unit: run.unit, awaited: outcome.err().map(Awaited::Response) }
+    }
+
+    #[inline(always)]
+    fn wait_for_operands(
+        &mut self,
+        run: &mut StraightRun,
+        window: usize,
+        pipelines: &Pipelines,
+    ) -> Result<(), AwaitedResponse> {
+        if run.first().cost.usage.is_some() {
+            let whole = Use { reads: run.reads, writes: run.writes, offset: 0 };
+            let uses = run.instructions.iter().map(|&Scheduled { cost, offset, .. }| {
+                let (reads, writes) = cost.usage.map_or((0, 0), |usage| (usage.reads, usage.writes));
+                Use { reads, writes, offset }
+            });
+            let wait = self.scoreboard.wait_of(whole, uses, window, self.charged_until, pipelines)?;
+            if let Some(Wait { until, reason, instruction }) = wait {
+                self.charge(&mut run.instructions[instruction], reason, until);
+            }
+        }
+        let first = run.first();
+        let Some(limits) = first.cost.counter_limits else { return Ok(()) };
+        if first.cost.exits {
+            self.charge(first, Stall::Memory, self.stores_sent_at);
+        } else {
+            self.charge(first, Stall::Dependency, self.started + u64::from(pipelines.first_access));
+        }
+        let limits = if first.cost.exits && self.has_sent_atomic { [0, 0] } else { limits };
+        let (until, reason) = self.wait_for_counters(limits, pipelines)?;
+        self.charge(first, reason, until);
+        Ok(())
     }
 
     /// Returns when the wait counters are down to `limits`, and the kind of access that they wait for longest. If that

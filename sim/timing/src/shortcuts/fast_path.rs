@@ -1,41 +1,38 @@
-//! Issues an instruction by the steps of the plain model, with each shortcut that is switched on in between.
+//! Issues a run by the steps of the plain model, with each shortcut that is switched on in between.
 
-use wavesim_engine::{Outcome, Stop};
-use wavesim_ir::Class;
+use wavesim_engine::Outcome;
 use wavesim_report::Stall;
 
 use super::parking::{Iteration, ParkedWave};
 use super::retry_loops;
 use crate::access::{self, Hooks};
 use crate::compute_unit::ComputeUnit;
-use crate::cost::Cost;
 use crate::ids::Instruction;
-use crate::issue::{Issued, execute};
+use crate::issue::{Issued, Progress, execute, execute_run};
 use crate::turn::{NEVER, Turn};
 use crate::worker::Worker;
 
 impl ComputeUnit {
-    /// Stands in for [`Self::issue`].
+    /// Stands in for [`Self::issue_run`].
     #[inline(always)]
     pub fn issue_with_shortcuts(
         &mut self,
         worker: &mut Worker,
         turn: Turn,
         position: usize,
-    ) -> Outcome<Option<u64>> {
+        first: Instruction,
+    ) -> Outcome<Progress> {
         let queue = &mut self.simds[turn.simd].waves[position].run_ahead;
-        let Some(instruction) = queue.front() else {
-            return self.execute_with_shortcuts(worker, turn, position);
-        };
-        // The instruction was executed ahead, so only its time is left to account for.
-        let Cost { class, next_step, .. } = worker.profile.entry(instruction.step).cost;
-        queue.pop(next_step);
-        let issued = Issued { instruction, stop: Stop::Yield, completions: [None; 2] };
-        let next = match class.uses_memory() {
-            true => self.account_for_shuffle(worker, turn, position, instruction, class),
-            false => self.account(worker, turn, position, issued),
-        };
-        Ok(Some(self.schedule(worker, turn, position, next)))
+        if queue.front().is_none() {
+            return self.execute_with_shortcuts(worker, turn, position, first);
+        }
+        // The run was executed ahead, so only its time is left to account for.
+        let run = worker.profile.run(first.step);
+        queue.pop(run.end);
+        Ok(Progress::Next(match run.is_local {
+            true => self.account(worker, turn, position, first, &Issued::LOCAL),
+            false => self.account_for_shuffle(worker, turn, position, first),
+        }))
     }
 
     /// Accounts for an instruction that was executed ahead, and that goes through a memory pipeline all the same.
@@ -45,28 +42,29 @@ impl ComputeUnit {
         worker: &mut Worker,
         turn: Turn,
         position: usize,
-        instruction: Instruction,
-        class: Class,
+        shuffle: Instruction,
     ) -> Instruction {
+        let class = worker.profile.run(shuffle.step).class;
         let completions = access::completions(worker.setup, &mut self.pipelines, turn, class, None, None);
-        self.account(worker, turn, position, Issued { instruction, stop: Stop::Yield, completions })
+        self.account(worker, turn, position, shuffle, &Issued { completions, ..Issued::LOCAL })
     }
 
-    /// Issues an instruction that has not been executed yet.
+    /// Issues a run that has not been executed yet.
     #[inline(never)]
     fn execute_with_shortcuts(
         &mut self,
         worker: &mut Worker,
         turn: Turn,
         position: usize,
-    ) -> Outcome<Option<u64>> {
+        first: Instruction,
+    ) -> Outcome<Progress> {
         let Self { simds, teams, pipelines, records, .. } = self;
-        let (setup, resident) = (worker.setup, &mut simds[turn.simd].waves[position]);
+        let (setup, start) = (worker.setup, simds[turn.simd].start_of(position));
+        let (resident, run) = (&mut simds[turn.simd].waves[position], worker.profile.run(first.step));
         let (id, team) = (resident.id, resident.id.team(teams));
-        let (wave, lds) = (&mut team.waves[id.number], &team.lds);
-        let (pc, step) = (wave.pc, &setup.grid.code.steps[wave.pc]);
-        let usage = setup.grid.code.usage(step);
-        wave.vregs.prefetch(worker.profile.entry(pc).cost.vregs_to_prefetch);
+        let is_watched = team.is_inspected() || setup.is_profiled();
+        let (wave, lds, step) = (&mut team.waves[id.number], &team.lds, &setup.grid.code.steps[first.step]);
+        wave.vregs.prefetch(run.vregs_to_prefetch);
 
         let may_spin = resident.run_ahead.may_spin(wave) || resident.loops.is_measuring();
         if may_spin || step.is_atomic && resident.spin_detector.is_due() {
@@ -76,45 +74,47 @@ impl ComputeUnit {
         let has_no_pending_write = || pipelines.pending_writes.iter().all(|it| it.wave != id);
         if setup.shortcuts.memoize_loops
             && may_spin
-            && let Some((counts, cycles)) = resident.loops.try_skip(
-                wave,
-                usage.filter(|_| step.is_wave_local),
-                turn.time,
-                has_no_pending_write,
-            )
+            && let Some((counts, cycles)) = resident.loops.try_skip(wave, run, start, has_no_pending_write)
         {
             worker.interpreter.counts += counts;
             worker.shortcut_counts.memoized += counts.instructions;
             resident.spin_detector.iteration().into_iter().for_each(|iteration| iteration.counts += counts);
-            resident.charge(&mut worker.profile.entry(pc).cycles, Stall::Dependency, turn.time + cycles);
-            let next = Instruction::next_of(wave);
-            return Ok(Some(self.schedule(worker, turn, position, next)));
+            resident.charge(run.first(), Stall::Dependency, start + cycles);
+            return Ok(Progress::Next(Instruction::next_of(wave)));
         }
 
         // Code without a scoreboard counts its responses, which must then come in order. A parked wave's do not.
-        let may_park = step.is_atomic && usage.is_some() && setup.shortcuts.park_spinners;
+        let may_park = step.is_atomic && run.first().cost.usage.is_some() && setup.shortcuts.park_spinners;
         let spin = may_park.then(|| resident.spin_detector.detect(&setup.grid, wave, lds)).flatten();
 
         let has_all_results = resident.run_ahead.restart(wave, step, turn);
         let is_measured = resident.spin_detector.iteration().is_some() || resident.loops.is_measuring();
-        let sees_each_instruction = is_measured || team.is_inspected() || setup.is_profiled();
+        let sees_each_instruction = is_measured || is_watched || resident.run_ahead.may_spin(wave);
         let runs_ahead = setup.shortcuts.run_ahead && has_all_results && !sees_each_instruction;
+        let (end, length) = (run.end, run.instructions.len() as u64);
 
         let mut hooks = Hooks { runs_ahead, holds_atomic: spin.is_some(), ..Hooks::default() };
         let counts_before = worker.interpreter.counts;
-        let issued = execute(worker, turn, resident, team, pipelines, records, &mut hooks)?;
+        let issued = if runs_ahead {
+            resident.run_ahead.push(first.step);
+            let issued = execute(worker, turn, resident, team, pipelines, records, &mut hooks)?;
+            resident.run_ahead.pop(end);
+            issued
+        } else {
+            execute_run(worker, turn, start, resident, team, pipelines, records, &mut hooks)?
+        };
         let executed = worker.interpreter.counts.instructions - counts_before.instructions;
-        worker.shortcut_counts.run_ahead += executed.saturating_sub(1);
+        worker.shortcut_counts.run_ahead += executed.saturating_sub(length);
         if is_measured {
             let counts = worker.interpreter.counts - counts_before;
             resident.loops.count(counts);
             resident.spin_detector.count(counts, hooks.interactions, issued.stop);
         }
-        let next = self.account(worker, turn, position, issued);
+        let next = self.account(worker, turn, position, first, &issued);
         if let Some(iteration) = spin
             && self.park(worker, turn, position, iteration, hooks)
         {
-            return Ok(Some(NEVER));
+            return Ok(Progress::Blocked);
         }
         self.handle_stop(worker, turn, position, issued.stop, next)
     }
@@ -157,7 +157,7 @@ impl ComputeUnit {
         }
         team.apply(&mut worker.interpreter, id.number, retried.as_ref().unwrap_or(&parked.atomic))?;
         for resident in self.simds.iter_mut().flat_map(|simd| &mut simd.waves).filter(|it| it.id == id) {
-            resident.charge(&mut worker.profile.entry(parked.atomic.pc).cycles, Stall::Memory, time);
+            resident.charge(worker.profile.run(parked.atomic.pc).first(), Stall::Memory, time);
         }
         self.reschedule(worker, time, |_, _, resident| resident.id == id);
         Ok(())

@@ -11,7 +11,8 @@
 use std::collections::VecDeque;
 
 use wavesim_engine::{Counts, Wave};
-use wavesim_ir::Usage;
+
+use crate::straight_run::StraightRun;
 
 /// Measuring starts once a wave has executed so many private instructions in a row: those that touch only its own
 /// registers. From twice this count on, an instruction that uses a further register ends the loop. A later pass is
@@ -26,7 +27,7 @@ const MOST_MEMOIZED: usize = 16;
 struct Measurement {
     start: Wave,
     start_time: u64,
-    /// The set of vector registers that the loop uses, in the form of [`Usage`].
+    /// The set of vector registers that the loop uses, in the form of [`Usage`](wavesim_ir::Usage).
     vregs: u128,
     counts: Counts,
 }
@@ -55,7 +56,7 @@ impl MemoizedLoops {
         self.measuring.is_some()
     }
 
-    /// Adds an executed instruction to the loop that is being measured, if any.
+    /// Adds an executed run to the loop that is being measured, if any.
     #[inline]
     pub fn count(&mut self, counts: Counts) {
         if let Some(measurement) = &mut self.measuring {
@@ -63,20 +64,20 @@ impl MemoizedLoops {
         }
     }
 
-    /// Examines a wave that may be spinning, and is about to issue at `time`. `usage` is that of its instruction, if the instruction is
-    /// private. If the wave is at the start of a memoized loop, moves it to the loop's end, and returns the
+    /// Examines a wave that may be spinning, and is about to start `run` at `time`. If the wave is at the start of a
+    /// memoized loop, moves it to the loop's end, and returns the
     /// instructions and the cycles skipped. `has_no_pending_write` says whether all the wave's stores and atomics have
     /// been applied.
     #[inline]
     pub fn try_skip(
         &mut self,
         wave: &mut Wave,
-        usage: Option<&Usage>,
+        run: &StraightRun,
         time: u64,
         has_no_pending_write: impl Fn() -> bool,
     ) -> Option<(Counts, u64)> {
-        let vregs = usage.map(|usage| usage.reads | usage.writes);
-        self.private_run = if vregs.is_some() { self.private_run.saturating_add(1) } else { 0 };
+        let (vregs, before) = (run.is_wave_local.then_some(run.reads | run.writes), self.private_run);
+        self.private_run = vregs.map_or(0, |_| before.saturating_add(run.instructions.len() as u32));
         if let Some(mut measurement) = self.measuring.take() {
             match vregs.filter(|vregs| self.private_run < 2 * LONG_LOOP || vregs & !measurement.vregs == 0) {
                 Some(vregs) => {
@@ -94,7 +95,7 @@ impl MemoizedLoops {
                 }
             }
         }
-        if self.private_run == LONG_LOOP && has_no_pending_write() {
+        if before < LONG_LOOP && self.private_run >= LONG_LOOP && has_no_pending_write() {
             let (start, counts) = (wave.clone(), Counts::default());
             self.measuring = Some(Box::new(Measurement { start, start_time: time, vregs: vregs?, counts }));
         }

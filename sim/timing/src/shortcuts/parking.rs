@@ -57,7 +57,7 @@ impl SpinDetector {
         self.snapshot.as_mut().map(|snapshot| &mut snapshot.1)
     }
 
-    /// Adds an executed instruction to the iteration that is being measured, if any.
+    /// Adds an executed run to the iteration that is being measured, if any.
     #[inline]
     pub fn count(&mut self, counts: Counts, interactions: u32, stop: Stop) {
         if let Some(iteration) = self.iteration() {

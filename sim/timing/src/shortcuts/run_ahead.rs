@@ -42,12 +42,12 @@ impl RunAhead {
         Some(Instruction { step: run.start as usize, window: self.window as usize })
     }
 
-    /// Removes the oldest queued instruction, after which the code has one at step `next`.
+    /// Removes the oldest queued instructions, up to step `end` or to where the wave has left their straight run.
     #[inline(always)]
-    pub fn pop(&mut self, next: u32) {
+    pub fn pop(&mut self, end: usize) {
         let run = &mut self.runs[usize::from(self.issued)];
-        run.start = next;
-        self.issued += u8::from(next >= run.end);
+        run.start = end as u32;
+        self.issued += u8::from(run.start >= run.end);
     }
 
     #[inline(always)]
@@ -88,22 +88,15 @@ impl RunAhead {
         {
             Some(last) => last.end = pc as u32 + 1,
             None if is_full => return false,
-            None => self.push(pc..pc + 1),
+            None => self.push(pc),
         }
         true
     }
 
-    /// Queues the instructions that start in a range of steps, which directly follow the one that is being executed.
+    /// Queues the instructions that start before step `end`, and that directly follow the one that is being executed.
     #[inline(always)]
-    pub fn extend(&mut self, code: &Code, steps: Range<usize>) {
-        match self.last() {
-            Some(last) => last.end = steps.end as u32,
-            None => steps
-                .clone()
-                .find(|&it| code.starts_instruction(it))
-                .into_iter()
-                .for_each(|it| self.push(it..steps.end)),
-        }
+    pub fn extend(&mut self, end: usize) {
+        self.last().into_iter().for_each(|last| last.end = end as u32);
     }
 
     #[inline(always)]
@@ -111,9 +104,10 @@ impl RunAhead {
         self.runs.get_mut(usize::from(self.executed).checked_sub(1)?)
     }
 
+    /// Queues the instruction at `pc`, which does not follow the last one in the code.
     #[inline(always)]
-    fn push(&mut self, steps: Range<usize>) {
-        self.runs[usize::from(self.executed)] = steps.start as u32..steps.end as u32;
+    pub fn push(&mut self, pc: usize) {
+        self.runs[usize::from(self.executed)] = pc as u32..pc as u32 + 1;
         self.executed += 1;
     }
 }
