@@ -119,6 +119,13 @@ pub struct Requests {
     pub writes: u64,
 }
 
+impl AddAssign for Requests {
+    fn add_assign(&mut self, other: Self) {
+        self.reads += other.reads;
+        self.writes += other.writes;
+    }
+}
+
 /// An instruction that waves spent many cycles on.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Hotspot {

@@ -265,6 +265,7 @@ impl Observer for AccessObserver<'_> {
                 time: self.turn.time,
                 wave: self.resident.id,
                 write,
+                is_applied: false,
             });
         }
     }

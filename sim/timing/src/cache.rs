@@ -3,11 +3,11 @@
 use std::ops::Range;
 
 use wavesim_engine::lanes_of;
-use wavesim_gpu::Placement;
 use wavesim_memory::prefetch;
 use wide::i16x16;
 
-use crate::hash::{GOLDEN, hashed_index};
+use crate::hash::GOLDEN;
+use crate::placement::Sets;
 
 /// What a cache knows of a line.
 #[derive(Clone, Copy, Default, bytemuck::Zeroable)]
@@ -81,9 +81,8 @@ pub(crate) struct Cache {
     /// `lines` and `groups` hold one set after another. They start as zeros, so unused sets take no host memory.
     lines: Vec<Line>,
     groups: Vec<WayGroup>,
-    sets: u32,
+    sets: Sets,
     ways: usize,
-    placement: Placement,
 }
 
 /// The ways of one set.
@@ -92,7 +91,18 @@ struct Set<'a> {
     groups: &'a mut [WayGroup],
 }
 
-impl Set<'_> {
+impl<'a> Set<'a> {
+    /// Makes the way of line `number` the most recently used. Returns the way's line, and whether that is the one.
+    #[inline(always)]
+    fn touch(mut self, number: u64) -> (&'a mut Line, bool) {
+        let found = self.find(number);
+        let (way, rank) = found.map_or_else(|| (self.victim(), 0), |way| (way, self.rank(way)));
+        // The ways that were used later each drop one rank, since a comparison that holds gives minus one.
+        self.groups.iter_mut().for_each(|group| group.ranks += group.ranks.simd_gt(i16x16::splat(rank)));
+        self.set_way(way, partial_tag_of(number), self.lines.len() as i16 - 1);
+        (&mut self.lines[way], found.is_some())
+    }
+
     /// The first way that `matching` picks from its group, and that `is_wanted`.
     #[inline(always)]
     fn first(
@@ -143,10 +153,10 @@ impl Set<'_> {
 }
 
 impl Cache {
-    pub fn new(lines: u64, ways: u32, placement: Placement) -> Self {
-        let (sets, ways) = ((lines / u64::from(ways)).max(1) as u32, ways as usize);
-        let groups = bytemuck::zeroed_vec(sets as usize * ways.div_ceil(GROUP_WAYS));
-        Self { lines: bytemuck::zeroed_vec(sets as usize * ways), groups, sets, ways, placement }
+    pub fn new(sets: Sets, ways: u32) -> Self {
+        let (count, ways) = (sets.count as usize, ways as usize);
+        let groups = bytemuck::zeroed_vec(count * ways.div_ceil(GROUP_WAYS));
+        Self { lines: bytemuck::zeroed_vec(count * ways), groups, sets, ways }
     }
 
     /// How many lines the cache holds.
@@ -165,54 +175,55 @@ impl Cache {
 
     #[inline(always)]
     fn set_of(&mut self, number: u64) -> Set<'_> {
-        self.set(match self.placement {
-            Placement::Even => hashed_index(number, self.sets),
-            Placement::Plain if self.sets.is_power_of_two() => (number & u64::from(self.sets - 1)) as usize,
-            Placement::Plain => (number % u64::from(self.sets)) as usize,
-            Placement::Folded => {
-                let above = number >> self.sets.ilog2();
-                let fold = (above ^ above >> 7 ^ above >> 14 ^ above >> 21) & 0x7f;
-                ((number ^ (fold << 4 | fold >> 3) & 0xfe) % u64::from(self.sets)) as usize
-            }
-            Placement::Random => {
-                let mixed = number.wrapping_mul(GOLDEN);
-                let fraction = (mixed ^ mixed >> 32).wrapping_mul(GOLDEN) >> 32;
-                ((fraction * u64::from(self.sets)) >> 32) as usize
-            }
-        })
+        self.set(self.sets.index(number))
+    }
+
+    /// Calls `visit` on the set of line `number`. For the usual counts of ways, its loops over the groups are unrolled.
+    #[inline(always)]
+    fn with_set_of<'a, T>(&'a mut self, number: u64, visit: impl FnOnce(Set<'a>) -> T) -> T {
+        let Set { lines, groups } = self.set_of(number);
+        match groups.len() {
+            1 => visit(Set { lines, groups: &mut groups[..1] }),
+            2 => visit(Set { lines, groups: &mut groups[..2] }),
+            4 => visit(Set { lines, groups: &mut groups[..4] }),
+            _ => visit(Set { lines, groups }),
+        }
     }
 
     /// Makes line `number` the most recently used, and returns it. A line that was absent is allocated with no sector
     /// present, and then the line that it evicts is returned too.
     #[inline(always)]
     pub fn touch(&mut self, number: u64) -> (&mut Line, Option<Line>) {
-        let mut set = self.set_of(number);
-        let found = set.find(number);
-        let (way, rank) = found.map_or_else(|| (set.victim(), 0), |way| (way, set.rank(way)));
-        // The ways that were used later each drop one rank, since a comparison that holds gives minus one.
-        set.groups.iter_mut().for_each(|group| group.ranks += group.ranks.simd_gt(i16x16::splat(rank)));
-        set.set_way(way, partial_tag_of(number), set.lines.len() as i16 - 1);
-        let line = &mut set.lines[way];
-        let evicted =
-            found.is_none().then(|| std::mem::replace(line, Line { bits: number << 8, arrival: 0 }));
+        let (line, was_present) = self.with_set_of(
+            number,
+            #[inline(always)]
+            |set| set.touch(number),
+        );
+        let evicted = (!was_present).then(|| std::mem::replace(line, Line { bits: number << 8, arrival: 0 }));
         (line, evicted)
     }
 
     /// Prefetches what [`touch`](Self::touch) will read for line `number`.
     #[inline(always)]
     pub fn prefetch(&mut self, number: u64, stage: PrefetchStage) {
-        let set = self.set_of(number);
-        if stage == PrefetchStage::First {
-            return prefetch(set.groups);
-        }
-        let way = set.first(|group| group.may_hold(number), |_| true).unwrap_or_else(|| set.victim());
-        prefetch(&set.lines[way]);
+        self.with_set_of(
+            number,
+            #[inline(always)]
+            |set| match stage {
+                PrefetchStage::First => prefetch(set.groups),
+                PrefetchStage::Second => {
+                    let way =
+                        set.first(|group| group.may_hold(number), |_| true).unwrap_or_else(|| set.victim());
+                    prefetch(&set.lines[way]);
+                }
+            },
+        );
     }
 
     /// The numbers of the lines that have dirty sectors: set after set, the most recently used first.
     pub fn dirty_lines(&mut self) -> Vec<u64> {
         let (mut numbers, mut ways) = (Vec::new(), Vec::new());
-        for index in 0..self.sets as usize {
+        for index in 0..self.sets.count as usize {
             let set = self.set(index);
             ways.extend((0..set.lines.len()).filter(|&way| set.lines[way].dirty() != 0));
             ways.sort_by_key(|&way| -set.rank(way));
@@ -268,13 +279,19 @@ impl Cache {
 
 #[cfg(test)]
 mod tests {
+    use wavesim_gpu::Placement;
+
     use super::*;
+
+    fn new_cache(lines: u64, ways: u32, placement: Placement) -> Cache {
+        Cache::new(Sets::new(lines, ways, placement), ways)
+    }
 
     #[test]
     fn folding_fills_the_cache_with_every_eighth_small_block_but_not_with_every_eighth_large_one() {
         // This is what one of an MI300X's eight chiplets sees when each team has a block of lines of its own.
         let lines_kept = |placement, block_lines: u64| {
-            let mut cache = Cache::new(32768, 16, placement);
+            let mut cache = new_cache(32768, 16, placement);
             let lines = (0..8 * 32768).filter(|line| (line / block_lines).is_multiple_of(8));
             hits(&mut cache, lines.clone());
             hits(&mut cache, lines.rev())
@@ -296,7 +313,7 @@ mod tests {
     #[test]
     fn a_footprint_that_fits_hits_and_a_larger_one_thrashes() {
         for (footprint, expected) in [(96, 96), (192, 0)] {
-            let mut cache = Cache::new(96, 4, Placement::Even);
+            let mut cache = new_cache(96, 4, Placement::Even);
             assert_eq!(hits(&mut cache, 0..footprint), 0);
             assert_eq!(hits(&mut cache, 0..footprint), expected);
         }
@@ -305,7 +322,7 @@ mod tests {
     #[test]
     fn plain_sets_waste_room_on_a_stride_and_random_ones_overflow_early() {
         let second_pass = |placement, lines: std::iter::StepBy<std::ops::Range<u64>>| {
-            let mut cache = Cache::new(4096, 16, placement);
+            let mut cache = new_cache(4096, 16, placement);
             hits(&mut cache, lines.clone());
             hits(&mut cache, lines)
         };
@@ -318,7 +335,7 @@ mod tests {
 
     #[test]
     fn the_least_recently_used_line_leaves_with_its_dirty_sectors() {
-        let mut cache = Cache::new(2, 2, Placement::Even);
+        let mut cache = new_cache(2, 2, Placement::Even);
         cache.touch(1).0.fill(1, false);
         cache.touch(2).0.fill(2, true);
         cache.touch(1);
@@ -329,7 +346,7 @@ mod tests {
     #[test]
     fn a_set_of_any_size_behaves_like_a_list_in_order_of_use() {
         for ways in [1, 3, 16, 17, 64, 200] {
-            let (mut cache, mut list) = (Cache::new(ways.into(), ways, Placement::Even), Vec::new());
+            let (mut cache, mut list) = (new_cache(ways.into(), ways, Placement::Even), Vec::new());
             for turn in 0..5000u64 {
                 let number = 1 + (turn.wrapping_mul(GOLDEN) >> 40).pow(2) / 7 % (2 * u64::from(ways));
                 let was_there = list.contains(&number);

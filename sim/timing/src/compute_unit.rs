@@ -31,7 +31,9 @@ const PREFETCHED_SIMDS: usize = 8;
 /// The distance between the addresses at which the caches see the stacks of launches that run at once.
 const STACK_BYTES_PER_LAUNCH: u64 = 1 << 40;
 
+/// Host threads advance neighbouring units at once, so each starts a line of the host's cache.
 #[derive(Clone)]
+#[repr(align(64))]
 pub(crate) struct ComputeUnit {
     pub index: usize,
     pub pipelines: Pipelines,
@@ -118,9 +120,6 @@ impl ComputeUnit {
             self.reschedule(workers, start, |pipelines, slot, _| slot.has_response(pipelines));
         }
         self.pipelines.ports.iter_mut().for_each(|port| port.drop_responses_before(start));
-        // These writes were applied after the last quantum, but a worker thread clears them more cheaply.
-        let Pipelines { pending_writes, spare_buffers, .. } = &mut self.pipelines;
-        spare_buffers.extend(pending_writes.drain(..).map(|pending| pending.write.into_buffer()));
         while let Some(&assignment) = self.assigned.front().filter(|assignment| assignment.time < end) {
             self.assigned.pop_front();
             self.start_team(workers.of(|| assignment.launch), assignment);
@@ -276,6 +275,23 @@ impl ComputeUnit {
         Ok(())
     }
 
+    /// Takes the response to a port's oldest request that has none, which is ready at `done`.
+    #[inline(always)]
+    pub fn respond(&mut self, port: usize, done: u64) {
+        // An explicit wait issues one turn before the response arrives.
+        let wake = self.pipelines.ports[port].respond(done).saturating_sub(self.pipelines.issue_interval);
+        self.earliest_response = wake.min(self.earliest_response);
+    }
+
+    /// Whether the compute unit has left anything from this quantum for the rest of the GPU, apart from its accesses.
+    pub fn has_events(&self) -> bool {
+        self.fault.is_some()
+            || !self.driver_calls.is_empty()
+            || !self.ended_teams.is_empty()
+            || !self.records.exits.is_empty()
+            || !self.newly_parked.is_empty()
+    }
+
     /// Prefetches one of this quantum's pending writes, and at the second stage what the write refers to.
     pub fn prefetch_write(&self, index: usize, stage: PrefetchStage) {
         let pending = &self.pipelines.pending_writes[index];
@@ -285,13 +301,20 @@ impl ComputeUnit {
         }
     }
 
-    /// Applies one of this quantum's pending writes.
-    pub fn apply_write(&mut self, workers: &mut Vec<Worker>, index: usize) -> Result<(), Halt> {
-        let PendingWrite { wave, write, .. } = &self.pipelines.pending_writes[index];
-        let launch = self.launch_of(*wave);
+    /// Applies one of this quantum's pending writes, unless that has been done.
+    pub fn apply_write(&mut self, workers: &mut Vec<Worker>, index: usize) {
+        let PendingWrite { time, wave, ref write, ref mut is_applied } = self.pipelines.pending_writes[index];
+        if std::mem::replace(is_applied, true) {
+            return;
+        }
+        let launch = self.team_ids[wave.team_slot].launch;
         let outcome =
             wave.team(&mut self.teams).apply(&mut workers.of(|| launch).interpreter, wave.number, write);
-        outcome.map_err(|halt| (launch, halt))
+        if let Err(halt) = outcome
+            && self.fault.as_ref().is_none_or(|&(first, _)| time < first)
+        {
+            self.fault = Some((time, (launch, halt)));
+        }
     }
 
     /// Carries out one of this quantum's calls to the driver.

@@ -185,8 +185,7 @@ impl TimedGpu {
     #[inline(never)]
     fn settle_traffic(&mut self) {
         let (mut traffic, last_response) = (Timing::default(), std::mem::take(&mut self.last_response));
-        self.memory_system.report(&mut traffic);
-        let latencies = self.memory_system.take_latencies();
+        let latencies = self.memory_system.report(&mut traffic);
         if let Some(launch) = self.launches.iter_mut().find(|launch| launch.setup.id == self.served) {
             launch.traffic.combine(&traffic, u64::saturating_add);
             launch.latencies += latencies;
@@ -243,8 +242,7 @@ impl TimedGpu {
             ns: self.idle_from.ns.max(launch.start_ns + timing.time_ns),
             cycle: self.idle_from.cycle.max(over),
         };
-        self.memory_system.report(&mut timing);
-        launch.latencies += self.memory_system.take_latencies();
+        launch.latencies += self.memory_system.report(&mut timing);
         let detail = launch.report(&mut self.units[..self.next_events.len()], &mut timing);
         (timing, detail)
     }

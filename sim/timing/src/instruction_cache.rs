@@ -6,6 +6,7 @@
 use wavesim_gpu::{Gpu, Placement};
 
 use crate::cache::Cache;
+use crate::placement::Sets;
 use crate::setup::Setup;
 
 /// A cache whose lines are the blocks of code that one miss fetches.
@@ -30,7 +31,7 @@ impl InstructionCache {
     pub fn new(gpu: &Gpu) -> Option<Self> {
         let cache = gpu.instruction_cache.as_ref()?;
         let blocks = (cache.size_kib << 10) / cache.fetch_bytes;
-        let tags = Cache::new(blocks.into(), cache.ways, Placement::Plain);
+        let tags = Cache::new(Sets::new(blocks.into(), cache.ways, Placement::Plain), cache.ways);
         Some(Self { tags, miss_latency: gpu.l2.latency.into() })
     }
 

@@ -14,6 +14,7 @@ mod dispatch;
 mod event_order;
 mod gpu;
 mod launch;
+mod parallel;
 mod resources;
 mod run;
 mod setup;
@@ -45,6 +46,7 @@ mod memory;
 // Parts of several hardware units.
 mod cache;
 mod hash;
+mod placement;
 mod server;
 
 // What is measured.

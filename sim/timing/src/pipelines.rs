@@ -15,6 +15,9 @@ use crate::turn::Turn;
 pub(crate) const VECTOR_CACHE: usize = 0;
 pub(crate) const SCALAR_CACHE: usize = 1;
 
+/// Within a quantum, the memory system serves all requests of one port before those of the next.
+pub(crate) const SERVING_ORDER: [usize; 2] = [SCALAR_CACHE, VECTOR_CACHE];
+
 /// An instruction can issue this many cycles before its pipeline is free, and queues meanwhile.
 const QUEUE_CYCLES: u64 = 32;
 
@@ -68,6 +71,7 @@ pub(crate) struct PendingWrite {
     pub time: u64,
     pub wave: WaveId,
     pub write: PostponedWrite,
+    pub is_applied: bool,
 }
 
 #[derive(Clone)]
@@ -97,6 +101,12 @@ impl Pipelines {
             issue_interval: gpu.compute_unit.issue_interval.into(),
             first_access: gpu.dispatch.first_access,
         }
+    }
+
+    /// Drops this quantum's writes and requests, which have been dealt with. Returns how many requests there were.
+    pub fn forget_served(&mut self) -> u64 {
+        self.spare_buffers.extend(self.pending_writes.drain(..).map(|pending| pending.write.into_buffer()));
+        self.ports.iter_mut().map(|port| port.sent.drain(..).len() as u64).sum()
     }
 
     /// The first cycle in which the pipelines accept an instruction of this class. While a port is backed up that is

@@ -11,6 +11,7 @@ use wavesim_report::CacheCounts;
 
 use crate::cache::{Cache, Line, PrefetchStage};
 use crate::memory::{Request, RequestKind};
+use crate::placement::Sets;
 use crate::server::{Server, ServiceTime};
 
 /// How many requests may queue at a port before it accepts no more instructions.
@@ -50,6 +51,9 @@ pub(crate) struct Port {
     queued: VecDeque<(Request, u64)>,
     /// The requests that were sent in this quantum, for the memory system to respond to.
     pub sent: Vec<Request>,
+    /// The address of the last read that was sent, and the size of a line of L2.
+    last_read: u64,
+    l2_line_bytes: u64,
     /// When each response arrives, after the first `dropped_responses`.
     response_times: VecDeque<u64>,
     dropped_responses: u64,
@@ -67,7 +71,7 @@ impl Port {
         let store_sector =
             l2.write_request_bytes.unwrap_or(u32::MAX).clamp(cache.line_bytes / 4, cache.sector_size());
         Self {
-            tags: Cache::new(lines, cache.ways, cache.placement),
+            tags: Cache::new(Sets::new(lines, cache.ways, cache.placement), cache.ways),
             lines,
             ways: cache.ways,
             placement: cache.placement,
@@ -88,6 +92,8 @@ impl Port {
             request_places: VecDeque::new(),
             queued: VecDeque::new(),
             sent: Vec::new(),
+            last_read: 0,
+            l2_line_bytes: l2.line_bytes.into(),
             response_times: VecDeque::new(),
             dropped_responses: 0,
             requests: 0,
@@ -99,7 +105,7 @@ impl Port {
     pub fn resize(&mut self, size_kib: u32) {
         let lines = u64::from(size_kib) << 10 >> self.line_shift;
         if std::mem::replace(&mut self.lines, lines) != lines {
-            self.tags = Cache::new(lines, self.ways, self.placement);
+            self.tags = Cache::new(Sets::new(lines, self.ways, self.placement), self.ways);
         }
     }
 
@@ -210,6 +216,7 @@ impl Port {
             sector_bytes: 1 << self.sector_shift_for(kind.is_write()),
             sectors,
             kind,
+            is_rest_of_line: false,
         }
     }
 
@@ -259,7 +266,10 @@ impl Port {
             if !request.kind.is_write() {
                 self.bus.serve(time, self.sector_time.times(request.sectors.count_ones()));
             }
-            self.sent.push(Request { time, ..request });
+            let is_rest_of_line = request.kind == RequestKind::Read
+                && (1..self.l2_line_bytes)
+                    .contains(&(request.address ^ std::mem::replace(&mut self.last_read, request.address)));
+            self.sent.push(Request { time, is_rest_of_line, ..request });
         }
     }
 

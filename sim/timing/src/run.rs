@@ -1,7 +1,6 @@
 //! Advances a GPU through quanta of simulated time.
 
 use parking_lot::Mutex;
-use rayon::prelude::*;
 use wavesim_engine::PauseAt;
 use wavesim_memory::Memory;
 use wavesim_report::ComputeUnitUse;
@@ -9,15 +8,13 @@ use wavesim_report::ComputeUnitUse;
 use crate::cache::PrefetchStage;
 use crate::compute_unit::ComputeUnit;
 use crate::gpu::{Halt, TimedGpu};
-use crate::pipelines::{SCALAR_CACHE, VECTOR_CACHE};
+use crate::parallel::Exchange;
+use crate::pipelines::SERVING_ORDER;
 use crate::worker::Worker;
 
 /// After a quantum with less work than this, the next is not worth waking other host threads for. An instruction counts
 /// as one, and so does a request to L2.
 const LEAST_PARALLEL_WORK: u64 = 800;
-
-/// Between quanta, so many events have their data prefetched together.
-const PREFETCH_BATCH: usize = 32;
 
 /// A GPU, and the host threads that are advancing it.
 pub(crate) struct Run<'a> {
@@ -32,6 +29,7 @@ impl Run<'_> {
     pub fn run_quanta(&mut self, until: u64, pause: PauseAt) -> Result<(), Halt> {
         let (mut executed, mut in_last_quantum) = (self.executed(), 0);
         let limit = (executed + self.parked_instructions()).saturating_add(pause.instructions);
+        let mut exchange = Exchange::default();
         for count in 0u64.. {
             if self.state.ended().is_some() {
                 break;
@@ -41,8 +39,22 @@ impl Run<'_> {
                 break;
             }
             self.state.now = quantum.end;
-            self.advance_units(quantum.start, quantum.end, in_last_quantum >= LEAST_PARALLEL_WORK);
-            let requests = self.synchronize(quantum.end)?;
+            let TimedGpu { next_events, active_units, .. } = self.state;
+            active_units.clear();
+            active_units.extend((0..next_events.len()).filter(|&unit| next_events[unit] < quantum.end));
+            let requests =
+                if in_last_quantum >= LEAST_PARALLEL_WORK && self.workers.len() > 1 && active_units.len() > 1
+                {
+                    self.run_in_parallel(&mut exchange, quantum.clone())?
+                } else {
+                    let TimedGpu { units, active_units, .. } = self.state;
+                    let workers = self.workers[0].get_mut();
+                    active_units
+                        .iter()
+                        .for_each(|&unit| units[unit].advance(workers, quantum.start, quantum.end));
+                    self.apply_writes_and_serve_requests()?
+                };
+            self.finish_quantum(quantum.end)?;
 
             let total = self.executed();
             in_last_quantum = requests + total - std::mem::replace(&mut executed, total);
@@ -64,31 +76,24 @@ impl Run<'_> {
         self.state.launches.iter().map(|launch| launch.parked.counts.instructions).sum()
     }
 
-    /// Takes each compute unit that has something to do through the quantum from `start` to `end`.
-    fn advance_units(&mut self, start: u64, end: u64, in_parallel: bool) {
-        let Self { workers, state: TimedGpu { units, next_events, active_units, .. }, .. } = self;
-        active_units.clear();
-        active_units.extend((0..next_events.len()).filter(|&unit| next_events[unit] < end));
-        if in_parallel && workers.len() > 1 && active_units.len() > 1 {
-            let active =
-                units[..next_events.len()].par_iter_mut().filter(|unit| next_events[unit.index] < end);
-            active.for_each(|unit| {
-                let workers = &workers[rayon::current_thread_index().unwrap_or(0)];
-                unit.advance(&mut workers.lock(), start, end);
-            });
-        } else {
-            active_units.iter().for_each(|&unit| units[unit].advance(workers[0].get_mut(), start, end));
-        }
-    }
-
-    /// Carries out, on one host thread, all that compute units did to the rest of the GPU in the quantum up to `end`.
-    /// Returns how many requests they sent.
-    fn synchronize(&mut self, end: u64) -> Result<u64, Halt> {
+    /// Carries out, on one host thread, what compute units did to memory in the quantum. Returns how many requests they
+    /// sent.
+    pub fn apply_writes_and_serve_requests(&mut self) -> Result<u64, Halt> {
         self.in_time_order(
             |unit, index| Some(unit.pipelines.pending_writes.get(index)?.time),
             |run, unit, index, stage| run.state.units[unit].prefetch_write(index, stage),
-            |run, unit, index| run.state.units[unit].apply_write(run.workers[0].get_mut(), index),
+            |run, unit, index| {
+                run.state.units[unit].apply_write(run.workers[0].get_mut(), index);
+                Ok(())
+            },
         )?;
+        SERVING_ORDER.into_iter().try_for_each(|port| self.serve_requests(port))?;
+        let TimedGpu { units, active_units, .. } = self.state;
+        Ok(active_units.iter().map(|&unit| units[unit].pipelines.forget_served()).sum())
+    }
+
+    /// Carries out all else that the active compute units did to the rest of the GPU in the quantum up to `end`.
+    fn finish_quantum(&mut self, end: u64) -> Result<(), Halt> {
         self.in_time_order(
             |unit, index| Some(unit.driver_calls.get(index)?.0),
             |_, _, _, _| {},
@@ -99,15 +104,10 @@ impl Run<'_> {
         if let Some((_, halt)) = faults.min_by_key(|&(time, _)| time) {
             return Err(halt);
         }
-        for port in [SCALAR_CACHE, VECTOR_CACHE] {
-            self.serve_requests(port)?;
-        }
         self.replace_ended_teams(end)?;
         let TimedGpu { units, launches, next_events, active_units, .. } = self.state;
-        let mut requests = 0;
         for &index in active_units.iter() {
             let unit = &mut units[index];
-            unit.pipelines.ports.iter_mut().for_each(|port| requests += port.sent.drain(..).len() as u64);
             unit.driver_calls.clear();
             unit.ended_teams.clear();
             if !unit.records.exits.is_empty() || !unit.newly_parked.is_empty() {
@@ -115,7 +115,7 @@ impl Run<'_> {
             }
             next_events[index] = unit.next_event();
         }
-        self.retry_parked_waves(end).map(|()| requests)
+        self.retry_parked_waves(end)
     }
 
     /// Has the memory system respond to the requests that one port of each compute unit sent in this quantum.
@@ -137,12 +137,13 @@ impl Run<'_> {
                     let launch = attribution.next_served(port, pipelines);
                     state.serve_launch(launch);
                 }
-                let ComputeUnit { pipelines, earliest_response, .. } = &mut state.units[unit];
-                let done = state.memory_system.serve(memory, unit, &pipelines.ports[port].sent[index]);
+                let done = state.memory_system.serve(
+                    memory,
+                    unit,
+                    &state.units[unit].pipelines.ports[port].sent[index],
+                );
                 state.last_response = state.last_response.max(done);
-                // An explicit wait issues one turn before the response arrives.
-                let wake = pipelines.ports[port].respond(done).saturating_sub(pipelines.issue_interval);
-                *earliest_response = wake.min(*earliest_response);
+                state.units[unit].respond(port, done);
                 Ok(())
             },
         )
@@ -195,27 +196,19 @@ impl Run<'_> {
 
     /// Calls `handle` on one kind of event from all the active compute units, in order of time. An event is named by
     /// its compute unit and its index in that unit's list. `time_of` gives an event's time, or `None` past the end of
-    /// the list. `prefetch` sees each event once for each stage, before `handle` does.
+    /// the list.
     #[inline(always)]
     fn in_time_order(
         &mut self,
         time_of: impl Fn(&ComputeUnit, usize) -> Option<u64>,
         prefetch: impl Fn(&mut Self, usize, usize, PrefetchStage),
-        mut handle: impl FnMut(&mut Self, usize, usize) -> Result<(), Halt>,
+        handle: impl FnMut(&mut Self, usize, usize) -> Result<(), Halt>,
     ) -> Result<(), Halt> {
         let mut order = std::mem::take(&mut self.state.order);
         for &unit in &self.state.active_units {
-            let times = (0..).map_while(|index| time_of(&self.state.units[unit], index));
-            order.events.extend(times.zip(0..).map(|(time, index)| (time, unit as u32, index)));
+            order.add(unit, (0..).map_while(|index| time_of(&self.state.units[unit], index)));
         }
-        order.sort();
-        for batch in order.events.chunks(PREFETCH_BATCH) {
-            let events = || batch.iter().map(|&(_, unit, index)| (unit as usize, index as usize));
-            events().for_each(|(unit, index)| prefetch(self, unit, index, PrefetchStage::First));
-            events().for_each(|(unit, index)| prefetch(self, unit, index, PrefetchStage::Second));
-            events().try_for_each(|(unit, index)| handle(self, unit, index))?;
-        }
-        order.events.clear();
+        order.handle(self, prefetch, handle)?;
         self.state.order = order;
         Ok(())
     }

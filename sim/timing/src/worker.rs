@@ -8,6 +8,7 @@ use crate::setup::{LaunchId, Setup};
 use crate::shortcuts::ShortcutCounts;
 
 /// What a host thread needs to run the waves of one launch, and what the thread counts meanwhile.
+#[repr(align(64))]
 pub(crate) struct Worker<'a> {
     pub setup: &'a Setup,
     pub new_inspector: Option<&'a NewInspector<'a>>,

@@ -10,8 +10,8 @@ use super::request::AtomicWork;
 use crate::hash::hashed_index;
 use crate::server::{Server, ServiceTime};
 
-/// Lines are hashed to so many queues. Far fewer lines are ever busy at once, so two seldom share a queue.
-const LINE_QUEUES: u32 = 1 << 16;
+/// A slice group's lines are hashed to so many queues. Far fewer are ever busy at once, so two seldom share a queue.
+const LINE_QUEUES: u32 = 1 << 12;
 
 /// How long the work occupies its unit.
 pub(super) fn unit_time(gpu: &Gpu, work: AtomicWork) -> ServiceTime {

@@ -3,8 +3,10 @@
 
 use wavesim_gpu::Gpu;
 
-use crate::cache::Cache;
-use crate::hash::{GOLDEN, hashed_index};
+use super::interleave::Interleave;
+use super::recent::RecentlyUsed;
+use crate::hash::{GOLDEN, hashed_index, quotient, remainder};
+use crate::placement::Sets;
 use crate::server::{Server, ServiceTime};
 
 /// The banks of a channel, and the interleave blocks in a DRAM row.
@@ -19,7 +21,7 @@ struct Channel {
     bus: Server,
     activations: Server,
     /// The rows that an access need not open: a cache with a set for each bank.
-    open_rows: Cache,
+    open_rows: RecentlyUsed,
     /// The sectors that wait to be written, and the time that they will take.
     buffered_sectors: u32,
     buffered_time: ServiceTime,
@@ -38,9 +40,12 @@ struct Target {
     missed: bool,
 }
 
+/// The channels of one slice group.
 #[derive(Clone)]
 pub(super) struct Hbm {
     channels: Vec<Channel>,
+    /// How many banks the groups before this one have.
+    first_bank: usize,
     /// The time that a channel takes to read a sector, and to write one.
     read_time: ServiceTime,
     write_time: ServiceTime,
@@ -62,7 +67,8 @@ pub(super) struct Hbm {
 }
 
 impl Hbm {
-    pub fn new(gpu: &Gpu) -> Self {
+    pub fn new(gpu: &Gpu, interleave: Interleave, group: usize) -> Self {
+        let channels = (gpu.hbm.channels / interleave.groups) as usize;
         let (hbm, sector_bytes) = (&gpu.hbm, gpu.l2.sector_bytes);
         // The file's rates are those of long streams, which open each row once.
         let sectors_in_row = ROW_BLOCKS as u32 * gpu.l2.interleave_bytes / sector_bytes;
@@ -72,22 +78,22 @@ impl Hbm {
                 .less(ServiceTime::at_rate(miss_cycles, sectors_in_row.into()))
         };
         let [refresh, refresh_interval] = [hbm.refresh_ns, REFRESH_INTERVAL_NS].map(|ns| gpu.cycles_in(ns));
+        let banks = Sets::new(BANKS.into(), 1, hbm.placement);
         let channel = Channel {
             bus: Server::default(),
             activations: Server::default(),
-            open_rows: Cache::new((BANKS * hbm.gathered_rows).into(), hbm.gathered_rows, hbm.placement),
+            open_rows: RecentlyUsed::new(banks, hbm.gathered_rows),
             buffered_sectors: 0,
             buffered_time: ServiceTime::default(),
             has_read: false,
             buffer_free_at: 0,
         };
         Self {
-            channels: vec![channel; hbm.channels as usize],
+            channels: vec![channel; channels],
+            first_bank: group * channels * BANKS as usize,
             read_time: sector_time(hbm.read_gb_per_s, hbm.row_miss_cycles),
             write_time: sector_time(hbm.write_gb_per_s, write_miss_cycles),
-            hashed_blocks: hbm
-                .hashed_kib
-                .map(|kib| (u64::from(kib) << 10).div_ceil(gpu.l2.interleave_bytes.into())),
+            hashed_blocks: interleave.hashed_blocks.map(|count| count / u64::from(interleave.groups)),
             batch_sectors: hbm.write_batch_bytes / sector_bytes,
             turnaround: ServiceTime::cycles(gpu.cycles_in(hbm.turnaround_ns)),
             activate_time: ServiceTime::at_rate(hbm.activate_ns, 1000.0 / f64::from(gpu.clock_mhz)),
@@ -111,7 +117,8 @@ impl Hbm {
         channel.has_read = true;
         let start = channel.bus.serve(time, self.read_time.times(sectors) + lost).max(opened);
         // The banks' refreshes are spread over the interval.
-        let phase = ((bank * self.channels.len() + index) as u64).wrapping_mul(GOLDEN) >> 32;
+        let phase =
+            ((self.first_bank + bank * self.channels.len() + index) as u64).wrapping_mul(GOLDEN) >> 32;
         start + self.refresh.saturating_sub((start + phase) % self.refresh_interval) + self.latency
     }
 
@@ -131,13 +138,13 @@ impl Hbm {
     }
 
     /// Opens the row of an interleave block, unless that row is open.
-    #[inline]
+    #[inline(always)]
     fn open_row(&mut self, block: u64, time: u64) -> Target {
-        let hashed = self.hashed_blocks.map_or(block, |count| block % count);
+        let hashed = self.hashed_blocks.map_or(block, |count| remainder(block, count));
         let channel = hashed_index(hashed, self.channels.len() as u32);
-        let row = block / self.channels.len() as u64 / ROW_BLOCKS;
+        let row = quotient(block, self.channels.len() as u64) / ROW_BLOCKS;
         let Channel { open_rows, activations, .. } = &mut self.channels[channel];
-        let missed = open_rows.touch(row).1.is_some();
+        let missed = !open_rows.touch(row);
         let opened = if missed { activations.serve(time, self.activate_time) } else { time };
         Target { channel, bank: (row % u64::from(BANKS)) as usize, opened, missed }
     }
@@ -169,7 +176,7 @@ mod tests {
 
     /// The GB/s of a long stream that writes the blocks which `writes` picks, and reads the others.
     fn bandwidth(gpu: &Gpu, writes: impl Fn(u64) -> bool) -> f64 {
-        let (mut hbm, blocks) = (Hbm::new(gpu), 1 << 20);
+        let (mut hbm, blocks) = (Hbm::new(gpu, Interleave::whole(gpu), 0), 1 << 20);
         for block in 0..blocks {
             let _ = if writes(block) { hbm.write(block, 0, 4) } else { hbm.read(block, 0, 4) };
         }
@@ -180,7 +187,7 @@ mod tests {
     #[test]
     fn scattered_sectors_come_as_fast_as_rows_open() {
         let gpu = Gpu::load("h100", &[]).unwrap();
-        let (mut hbm, count) = (Hbm::new(&gpu), 1u64 << 20);
+        let (mut hbm, count) = (Hbm::new(&gpu, Interleave::whole(&gpu), 0), 1u64 << 20);
         let end = (0..count).map(|index| hbm.read(index * 1_000_003, 0, 1)).max().unwrap();
         let each_ns = end as f64 * 1e3 / f64::from(gpu.clock_mhz) / count as f64;
         assert!((each_ns * f64::from(gpu.hbm.channels) / f64::from(gpu.hbm.activate_ns) - 1.0).abs() < 0.05);
@@ -190,7 +197,7 @@ mod tests {
     fn a_stream_that_opens_a_row_for_each_block_loses_time_on_the_bus() {
         let gpu = gpu("h100", &["hbm.row_miss_cycles=8"]);
         let cycles_per_block = |step: u64| {
-            let (mut hbm, count) = (Hbm::new(&gpu), 1u64 << 18);
+            let (mut hbm, count) = (Hbm::new(&gpu, Interleave::whole(&gpu), 0), 1u64 << 18);
             let end = (0..count).map(|index| hbm.read(index * step, 0, 4)).max().unwrap();
             end as f64 * f64::from(gpu.hbm.channels) / count as f64
         };
@@ -200,7 +207,8 @@ mod tests {
     #[test]
     fn blocks_that_are_the_hashed_span_apart_share_a_channel() {
         let gpu = gpu("mi210", &["hbm.hashed_kib=64"]);
-        let (mut hbm, span) = (Hbm::new(&gpu), 65536 / u64::from(gpu.l2.interleave_bytes));
+        let (mut hbm, span) =
+            (Hbm::new(&gpu, Interleave::whole(&gpu), 0), 65536 / u64::from(gpu.l2.interleave_bytes));
         let mut channels = |step: u64| {
             (0..256).map(|index| hbm.open_row(index * step, 0).channel).collect::<BTreeSet<_>>().len()
         };
@@ -210,7 +218,7 @@ mod tests {
     #[test]
     fn refreshes_delay_a_few_reads_and_keep_the_mean_latency() {
         let gpu = gpu("h100", &["hbm.refresh_ns=390"]);
-        let mut hbm = Hbm::new(&gpu);
+        let mut hbm = Hbm::new(&gpu, Interleave::whole(&gpu), 0);
         let latencies: Vec<_> =
             (0..100_000).map(|index| hbm.read(index * 7919, index * 97, 1) - index * 97).collect();
         let least = *latencies.iter().min().unwrap();

@@ -5,6 +5,7 @@ use wavesim_report::CacheCounts;
 
 use super::hbm::Hbm;
 use crate::cache::{Cache, Line};
+use crate::placement::Sets;
 use crate::server::Slices;
 
 #[derive(Clone)]
@@ -17,14 +18,14 @@ pub(super) struct InfinityCache {
 }
 
 impl InfinityCache {
-    /// Returns `None` if the GPU has no Infinity Cache.
-    pub fn new(gpu: &Gpu) -> Option<Self> {
+    /// The part that each of so many slice groups has. Returns `None` if the GPU has no Infinity Cache.
+    pub fn new(gpu: &Gpu, groups: u32) -> Option<Self> {
         let cache = gpu.infinity_cache.as_ref()?;
         let lines = (u64::from(cache.size_mib) << 20) / u64::from(gpu.l2.line_bytes);
         let rate = gpu.bytes_per_cycle(cache.gb_per_s) / f64::from(gpu.hbm.channels);
         Some(Self {
-            tags: Cache::new(lines, cache.ways, Placement::Even),
-            slices: Slices::new(gpu.hbm.channels, gpu.l2.sector_bytes, [rate; 2]),
+            tags: Cache::new(Sets::new(lines, cache.ways, Placement::Even).in_group(groups), cache.ways),
+            slices: Slices::new(gpu.hbm.channels / groups, gpu.l2.sector_bytes, [rate; 2]),
             latency: cache.latency.into(),
             counts: CacheCounts::default(),
         })
@@ -74,13 +75,17 @@ fn write_back(gpu: &Gpu, hbm: &mut Hbm, time: u64, evicted: Option<Line>) -> u64
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::memory::interleave::Interleave;
     use crate::testing::{assert_near, gpu};
 
     /// An MI300X whose Infinity Cache has 4 MiB, the parts under test, and the lines in 4 MiB.
     fn small() -> (Gpu, InfinityCache, Hbm, u64) {
         let gpu = gpu("mi300x", &["infinity_cache.size_mib=4", "hbm.refresh_ns=0"]);
-        let (cache, hbm, lines) =
-            (InfinityCache::new(&gpu).unwrap(), Hbm::new(&gpu), (4 << 20) / gpu.l2.line_bytes);
+        let (cache, hbm, lines) = (
+            InfinityCache::new(&gpu, 1).unwrap(),
+            Hbm::new(&gpu, Interleave::whole(&gpu), 0),
+            (4 << 20) / gpu.l2.line_bytes,
+        );
         (gpu, cache, hbm, lines.into())
     }
 

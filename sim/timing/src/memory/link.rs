@@ -8,27 +8,12 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use wavesim_gpu::Gpu;
-use wavesim_memory::{Area, Memory, Owner, PAGE, Presence, Residency};
+use wavesim_memory::{Area, Memory, Owner, Presence, Residency};
 use wavesim_report::Timing;
 
-use super::request::{Request, RequestKind, STACKS_BASE};
+use super::kinds::{Kind, Kinds};
+use super::request::{Request, RequestKind};
 use crate::server::{Server, ServiceTime};
-
-/// How many ranges of addresses are cached, to save searching the allocations.
-const CACHED_RANGES: usize = 16;
-
-/// What a range of physical addresses holds.
-#[derive(Clone, Copy)]
-enum Kind {
-    Device,
-    Pinned,
-    /// A managed allocation, and what to add to its physical addresses to get the virtual ones.
-    Managed {
-        to_virtual: u64,
-    },
-    /// The host's ordinary memory, whose physical addresses are its virtual ones.
-    Unified,
-}
 
 /// How a request is to be served.
 #[derive(Debug, PartialEq, Eq)]
@@ -51,8 +36,7 @@ struct AccessCounter {
 pub(super) struct Link {
     /// The number of the device at this end.
     pub device: u32,
-    /// The ranges that were looked up last, the latest first.
-    ranges: Vec<(Range<u64>, Kind)>,
+    kinds: Kinds,
     /// When the last fault on each page ends, by the page's first address.
     page_arrivals: HashMap<u64, u64>,
     /// By page number.
@@ -71,8 +55,7 @@ impl Link {
     #[inline]
     pub fn route(&mut self, gpu: &Gpu, memory: &Memory, request: &Request) -> Route {
         let address = request.address;
-        let cached = self.ranges.iter().find(|(range, _)| range.contains(&address)).map(|&(_, kind)| kind);
-        match cached.unwrap_or_else(|| self.look_up(gpu, memory, address)) {
+        match self.kinds.at(gpu, memory, address) {
             Kind::Device => Route::Device { earliest: 0 },
             Kind::Pinned => self.cross(gpu, request),
             Kind::Managed { to_virtual } => {
@@ -165,36 +148,9 @@ impl Link {
         has_arrived
     }
 
-    /// Finds what is at a physical address, and caches that for the whole range around the address.
-    #[cold]
-    fn look_up(&mut self, gpu: &Gpu, memory: &Memory, address: u64) -> Kind {
-        let found = match memory.physical_allocation(address) {
-            _ if gpu.shares_host_memory => (0..u64::MAX, Kind::Device),
-            _ if address >= STACKS_BASE => (STACKS_BASE..u64::MAX, Kind::Device),
-            Some((it, physical)) => {
-                let kind = match it.owner {
-                    Owner::Host => Kind::Pinned,
-                    Owner::Device(_) if gpu.migrates_managed_memory() && Area::managed(it).is_some() => {
-                        Kind::Managed { to_virtual: it.base.wrapping_sub(physical) }
-                    }
-                    Owner::Device(_) => Kind::Device,
-                };
-                (physical..physical + it.size.max(1).next_multiple_of(PAGE), kind)
-            }
-            None => {
-                let page = address & !(PAGE - 1);
-                let is_pinned = !memory.is_unified() || memory.pinned(address).is_some();
-                (page..page + PAGE, if is_pinned { Kind::Pinned } else { Kind::Unified })
-            }
-        };
-        self.ranges.truncate(CACHED_RANGES - 1);
-        self.ranges.insert(0, found);
-        self.ranges[0].1
-    }
-
     /// Clears the cached ranges, since memory may have been freed.
     pub fn forget_ranges(&mut self) {
-        self.ranges.clear();
+        self.kinds = Kinds::default();
     }
 
     /// Moves a launch's traffic into `timing`.
@@ -215,6 +171,7 @@ mod tests {
     use wavesim_memory::{Advice, Allocation, Purpose};
 
     use super::*;
+    use crate::memory::STACKS_BASE;
     use crate::testing::gpu;
 
     /// A link that moves 16 bytes a cycle, on a GPU whose cycle is a nanosecond.
@@ -227,7 +184,7 @@ mod tests {
     ];
 
     fn request(address: u64, kind: RequestKind) -> Request {
-        Request { time: 0, address, sector_bytes: 64, sectors: 1, kind }
+        Request { time: 0, address, sector_bytes: 64, sectors: 1, kind, is_rest_of_line: false }
     }
 
     #[test]

@@ -1,11 +1,12 @@
-//! Everything behind L2: the TLB, any Infinity Cache, HBM, and any atomic units at its channels. Addresses here are numbers of L2's lines, with masks of
-//! L2's sectors.
+//! Everything behind L2 in one slice group: the TLB, any Infinity Cache, HBM, and any atomic units at its channels.
+//! Lines have their numbers within the group, and masks of L2's sectors.
 
 use wavesim_gpu::Gpu;
 use wavesim_report::{Requests, Timing};
 
 use super::hbm::Hbm;
 use super::infinity_cache::InfinityCache;
+use super::interleave::Interleave;
 use super::tlb::Tlb;
 use crate::hash::hashed_index;
 use crate::server::{Server, ServiceTime};
@@ -20,20 +21,21 @@ pub(super) struct MemorySide {
 }
 
 impl MemorySide {
-    pub fn new(gpu: &Gpu) -> Self {
+    pub fn new(gpu: &Gpu, interleave: Interleave, group: usize) -> Self {
         Self {
             tlb: Tlb::new(gpu),
-            infinity_cache: InfinityCache::new(gpu),
-            hbm: Hbm::new(gpu),
-            atomic_units: vec![Server::default(); gpu.hbm.channels as usize],
+            infinity_cache: InfinityCache::new(gpu, interleave.groups),
+            hbm: Hbm::new(gpu, interleave, group),
+            atomic_units: vec![Server::default(); (gpu.hbm.channels / interleave.groups) as usize],
             requests: Requests::default(),
         }
     }
 
-    /// Reads sectors for L2. Returns the cycle at which they reach the compute unit.
-    pub fn read(&mut self, gpu: &Gpu, time: u64, line_number: u64, sectors: u8) -> u64 {
+    /// Reads sectors for L2, of the line at a physical `address`. Returns the cycle at which they reach the compute unit.
+    #[inline]
+    pub fn read(&mut self, gpu: &Gpu, time: u64, address: u64, line_number: u64, sectors: u8) -> u64 {
         self.requests.reads += u64::from(sectors.count_ones());
-        let translation = self.tlb.translate(gpu, line_number << gpu.l2.line_bytes.trailing_zeros());
+        let translation = self.tlb.translate(gpu, address);
         let done = match &mut self.infinity_cache {
             Some(cache) => cache.read(gpu, &mut self.hbm, time, line_number, sectors),
             None => self.hbm.read(gpu.l2.interleave_block(line_number), time, sectors.count_ones()),
@@ -52,13 +54,13 @@ impl MemorySide {
 
     /// Queues work at the atomic unit of a line's channel. Returns the cycle at which the work starts.
     pub fn queue_atomic(&mut self, gpu: &Gpu, time: u64, line_number: u64, duration: ServiceTime) -> u64 {
-        let channel = hashed_index(gpu.l2.interleave_block(line_number), gpu.hbm.channels);
+        let channel = hashed_index(gpu.l2.interleave_block(line_number), self.atomic_units.len() as u32);
         self.atomic_units[channel].serve(time, duration)
     }
 
     /// Reads sectors for an atomic unit, which changes them. Returns when the old values could reach the compute unit.
-    pub fn update(&mut self, gpu: &Gpu, time: u64, line_number: u64, sectors: u8) -> u64 {
-        let done = self.read(gpu, time, line_number, sectors);
+    pub fn update(&mut self, gpu: &Gpu, time: u64, address: u64, line_number: u64, sectors: u8) -> u64 {
+        let done = self.read(gpu, time, address, line_number, sectors);
         match &mut self.infinity_cache {
             Some(cache) => cache.modify(line_number, sectors),
             None => _ = self.write(gpu, time, line_number, sectors),
@@ -77,12 +79,14 @@ impl MemorySide {
         if self.infinity_cache.is_some() { time } else { self.hbm.drain(time) }
     }
 
-    /// Moves the traffic counted since the last call into `timing`.
+    /// Adds the traffic counted since the last call to `timing`.
     pub fn report(&mut self, gpu: &Gpu, timing: &mut Timing) {
-        timing.infinity_cache = self.infinity_cache.as_mut().map(|cache| std::mem::take(&mut cache.counts));
-        timing.memory_requests = std::mem::take(&mut self.requests);
-        timing.hbm_read_bytes = std::mem::take(&mut self.hbm.sectors_read) * u64::from(gpu.l2.sector_bytes);
-        timing.hbm_write_bytes =
+        if let Some(cache) = &mut self.infinity_cache {
+            *timing.infinity_cache.get_or_insert_default() += std::mem::take(&mut cache.counts);
+        }
+        timing.memory_requests += std::mem::take(&mut self.requests);
+        timing.hbm_read_bytes += std::mem::take(&mut self.hbm.sectors_read) * u64::from(gpu.l2.sector_bytes);
+        timing.hbm_write_bytes +=
             std::mem::take(&mut self.hbm.sectors_written) * u64::from(gpu.l2.sector_bytes);
     }
 }

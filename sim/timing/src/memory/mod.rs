@@ -2,52 +2,65 @@
 //!
 //! Requests come in order of time. Each queues at every slice and channel that it needs, and is delayed by the longest
 //! of those waits. So latency grows with load, and each level saturates at its own bandwidth.
+//!
+//! Addresses are dealt to *slice groups*. A group has its share of L2's slices and sets on every chiplet, and the channels
+//! behind them. Groups share nothing, so host threads can [serve them in parallel](parallel).
 
 mod atomics;
 mod hbm;
 mod infinity_cache;
+mod interleave;
+mod kinds;
 mod l2;
 mod latencies;
 mod link;
 mod memory_side;
+mod parallel;
+mod recent;
 mod request;
+#[cfg(test)]
+mod tests;
 mod tlb;
 
 use std::ops::Range;
 
+use interleave::{Interleave, l2_sets};
 use l2::L2;
 pub(crate) use latencies::{Latencies, Service};
 use link::{Link, Route};
+pub(crate) use parallel::{Outbox, Responses};
+use request::RequestCounts;
 pub(crate) use request::{AtomicWork, Request, RequestKind, STACKS_BASE};
-use wavesim_gpu::Gpu;
+use wavesim_engine::lanes_of;
+use wavesim_gpu::{Flush, Gpu};
 use wavesim_memory::Memory;
-use wavesim_report::{Requests, Timing};
+use wavesim_report::Timing;
 
 use crate::cache::PrefetchStage;
 
 #[derive(Clone)]
 pub(crate) struct MemorySystem {
     gpu: Gpu,
-    l2: L2,
+    interleave: Interleave,
+    groups: Vec<L2>,
+    /// The mask of the groups that may have counted traffic since the last report.
+    used_groups: u64,
     link: Link,
-    requests: Requests,
-    /// The address that each compute unit last read.
-    last_reads: Vec<u64>,
-    /// The reads, except those for another part of the L2 line that their compute unit had just read.
-    line_reads: u64,
+    requests: RequestCounts,
     /// Those of the link. L2 has the others.
     latencies: Latencies,
 }
 
 impl MemorySystem {
     pub fn new(gpu: &Gpu) -> Self {
+        let interleave = Interleave::new(gpu);
         Self {
             gpu: gpu.clone(),
-            l2: L2::new(gpu),
+            interleave,
+            groups: (0..interleave.groups as usize).map(|group| L2::new(gpu, interleave, group)).collect(),
+            used_groups: 0,
             link: Link::default(),
-            requests: Requests::default(),
-            last_reads: vec![0; gpu.compute_units as usize],
-            line_reads: 0,
+            requests: RequestCounts::default(),
             latencies: Latencies::default(),
         }
     }
@@ -64,21 +77,13 @@ impl MemorySystem {
 
     /// Serves a request from compute unit `unit`. Returns the cycle at which the response reaches that unit.
     pub fn serve(&mut self, memory: &Memory, unit: usize, request: &Request) -> u64 {
-        match request.kind {
-            RequestKind::Read => {
-                let previous = std::mem::replace(&mut self.last_reads[unit], request.address);
-                let is_rest_of_line =
-                    (1..u64::from(self.gpu.l2.line_bytes)).contains(&(previous ^ request.address));
-                self.line_reads += u64::from(!is_rest_of_line);
-                self.requests.reads += 1;
-            }
-            RequestKind::Atomic(_) => self.requests.writes += 1,
-            RequestKind::Release => return self.l2.release(&self.gpu, unit, request.time),
-            RequestKind::Write { .. } => self.requests.writes += self.gpu.l2.write_requests(request.bytes()),
+        if request.kind == RequestKind::Release {
+            return self.release(unit, request.time);
         }
+        self.requests.record(&self.gpu, request);
         match self.link.route(&self.gpu, memory, request) {
             Route::Device { earliest } => {
-                let done = self.l2.serve(&self.gpu, unit, request);
+                let done = self.serve_on_device(unit, request);
                 self.latencies.add(Service::Migration, earliest.saturating_sub(done));
                 done.max(earliest)
             }
@@ -89,33 +94,69 @@ impl MemorySystem {
         }
     }
 
+    #[inline(always)]
+    fn serve_on_device(&mut self, unit: usize, request: &Request) -> u64 {
+        let group = self.interleave.group(request.address);
+        self.used_groups |= 1 << group;
+        self.groups[group].serve(&self.gpu, unit, request)
+    }
+
+    /// Serves a release fence, which goes to every group.
+    fn release(&mut self, unit: usize, time: u64) -> u64 {
+        self.use_all_groups();
+        self.groups.iter_mut().fold(time, |done, group| done.max(group.release(&self.gpu, unit, time)))
+    }
+
+    fn use_all_groups(&mut self) {
+        self.used_groups = u64::MAX >> (u64::BITS - self.interleave.groups);
+    }
+
     /// Prefetches the tags that a request is likely to touch.
     #[inline(always)]
     pub fn prefetch(&mut self, unit: usize, request: &Request, stage: PrefetchStage) {
-        self.l2.prefetch(&self.gpu, unit, request, stage);
+        self.groups[self.interleave.group(request.address)].prefetch(&self.gpu, unit, request, stage);
     }
 
     /// Flushes L2 as the end of a launch does, from `time` on. Returns the cycle at which the flush is done.
     pub fn flush(&mut self, time: u64) -> u64 {
-        self.l2.flush(&self.gpu, time)
+        if self.gpu.l2.flush == Flush::Nothing {
+            return time;
+        }
+        self.use_all_groups();
+        let done =
+            self.groups.iter_mut().fold(time, |done, group| done.max(group.write_back_all(&self.gpu, time)));
+        if self.gpu.l2.flush == Flush::Invalidate {
+            self.groups.iter_mut().for_each(|group| group.invalidate(done));
+        }
+        done
     }
 
-    /// Takes note that a copy or a fill has written these physical addresses.
+    /// Drops the lines that a copy or a fill has written, given their physical addresses. Where launches need no flush,
+    /// copies go through L2 and so update it.
     pub fn host_wrote(&mut self, addresses: Range<u64>) {
-        self.l2.host_wrote(&self.gpu, addresses);
+        let (l2, interleave) = (&self.gpu.l2, self.interleave);
+        let lines = addresses.start / u64::from(l2.line_bytes)..addresses.end.div_ceil(l2.line_bytes.into());
+        if l2.flush == Flush::Nothing {
+            return;
+        }
+        if lines.end - lines.start > u64::from(l2_sets(&self.gpu).count * l2.ways) {
+            return self.groups.iter_mut().for_each(|group| group.remove(interleave.lines(&addresses)));
+        }
+        for address in lines.map(|line| line * u64::from(l2.line_bytes)) {
+            let line = interleave.line(address);
+            self.groups[interleave.group(address)].remove(line..line + 1);
+        }
     }
 
-    /// The latencies of the requests since the last call.
-    pub fn take_latencies(&mut self) -> Latencies {
-        self.latencies += std::mem::take(&mut self.l2.latencies);
-        std::mem::take(&mut self.latencies)
-    }
-
-    /// Moves the traffic counted since the last call into `timing`.
-    pub fn report(&mut self, timing: &mut Timing) {
-        timing.l2_requests = std::mem::take(&mut self.requests);
-        timing.l2_line_reads = std::mem::take(&mut self.line_reads);
-        self.l2.report(&self.gpu, timing);
+    /// Moves the traffic counted since the last call into `timing`, and returns its latencies.
+    pub fn report(&mut self, timing: &mut Timing) -> Latencies {
+        let RequestCounts { requests, line_reads } = std::mem::take(&mut self.requests);
+        (timing.l2_requests, timing.l2_line_reads) = (requests, line_reads);
+        timing.infinity_cache = self.gpu.infinity_cache.as_ref().map(|_| Default::default());
+        for group in lanes_of(std::mem::take(&mut self.used_groups)) {
+            self.groups[group].report(&self.gpu, timing, &mut self.latencies);
+        }
         self.link.report(timing);
+        std::mem::take(&mut self.latencies)
     }
 }

@@ -1,5 +1,8 @@
 //! What a compute unit asks of the memory system.
 
+use wavesim_gpu::Gpu;
+use wavesim_report::Requests;
+
 /// The address from which the caches see the waves' stacks. It is above any real address.
 pub(crate) const STACKS_BASE: u64 = 1 << 52;
 
@@ -48,10 +51,35 @@ pub(crate) struct Request {
     /// A mask of the line's sectors.
     pub sectors: u8,
     pub kind: RequestKind,
+    /// Whether this reads another part of the L2 line that the same cache has just read.
+    pub is_rest_of_line: bool,
 }
 
 impl Request {
     pub fn bytes(&self) -> u32 {
         u32::from(self.sector_bytes) * self.sectors.count_ones()
+    }
+}
+
+/// The requests that have come to the memory system.
+#[derive(Clone, Copy, Default)]
+pub(super) struct RequestCounts {
+    pub requests: Requests,
+    /// The reads, except those for the [rest of a line](Request::is_rest_of_line).
+    pub line_reads: u64,
+}
+
+impl RequestCounts {
+    #[inline(always)]
+    pub fn record(&mut self, gpu: &Gpu, request: &Request) {
+        match request.kind {
+            RequestKind::Read => {
+                self.line_reads += u64::from(!request.is_rest_of_line);
+                self.requests.reads += 1;
+            }
+            RequestKind::Write { .. } => self.requests.writes += gpu.l2.write_requests(request.bytes()),
+            RequestKind::Atomic(_) => self.requests.writes += 1,
+            RequestKind::Release => {}
+        }
     }
 }

@@ -2,37 +2,28 @@
 
 use wavesim_gpu::{Gpu, Placement};
 
-use crate::cache::Cache;
+use super::recent::RecentlyUsed;
+use crate::placement::Sets;
 
 const MOST_WAYS: u32 = 8;
 
-/// A cache whose lines are pages.
+/// Each slice group has a TLB of the full size, since all groups see the same pages.
 #[derive(Clone)]
 pub(super) struct Tlb {
-    pages: Cache,
-    /// The page that was translated last, which would hit and is already the most recently used.
-    last: Option<u64>,
+    pages: RecentlyUsed,
 }
 
 impl Tlb {
     pub fn new(gpu: &Gpu) -> Self {
-        Self {
-            pages: Cache::new(gpu.tlb.entries.into(), gpu.tlb.entries.min(MOST_WAYS), Placement::Even),
-            last: None,
-        }
+        let ways = gpu.tlb.entries.min(MOST_WAYS);
+        Self { pages: RecentlyUsed::new(Sets::new(gpu.tlb.entries.into(), ways, Placement::Even), ways) }
     }
 
     /// Returns the cycles that translating `address` adds to a read.
     #[inline]
     pub fn translate(&mut self, gpu: &Gpu, address: u64) -> u64 {
         let page = address >> (10 + gpu.tlb.page_kib.trailing_zeros());
-        if self.last.replace(page) == Some(page) {
-            return 0;
-        }
-        let (entry, _) = self.pages.touch(page);
-        let cycles = if entry.present() == 0 { u64::from(gpu.tlb.miss_latency) } else { 0 };
-        entry.fill(1, false);
-        cycles
+        if self.pages.touch(page) { 0 } else { gpu.tlb.miss_latency.into() }
     }
 }
 
