@@ -200,10 +200,10 @@ impl RegisterFile {
     /// Prefetches the registers that have a bit in `vregs`, apart from those that are held as shapes.
     #[inline(always)]
     pub fn prefetch(&self, vregs: u64) {
-        let varying = lanes_of(vregs)
-            .fold(0, |set, vreg| set | u64::from(self.shape(vreg as u16).stride == VARYING) << vreg);
-        let parts = |vreg: usize| self.parts.get(self.start(vreg)..self.start(vreg + 1));
-        lanes_of(varying).filter_map(parts).flatten().for_each(prefetch);
+        let shapes = self.shapes.get(self.window..).unwrap_or_default();
+        for vreg in lanes_of(vregs).filter(|&vreg| shapes.get(vreg).is_none_or(|it| it.stride == VARYING)) {
+            prefetch(self.parts.get(self.start(vreg)..self.start(vreg + 1)).unwrap_or_default());
+        }
     }
 
     /// 32 lanes of a register in the window that starts at `window`.

@@ -7,9 +7,9 @@ use wavesim_gpu::Gpu;
 use wavesim_ir::{Access, Atomic, AtomicOp, Class, Effect, Space};
 use wavesim_report::{Share, Stall};
 
-use crate::cache::PrefetchStage;
+use crate::coalesce::{Shifts, TouchedLine};
 use crate::memory::{AtomicWork, Request, RequestKind};
-use crate::pipelines::{Completion, Completions, PendingWrite, Pipelines, SCALAR_CACHE, VECTOR_CACHE};
+use crate::pipelines::{Completion, PendingWrite, Pipelines, SCALAR_CACHE, VECTOR_CACHE};
 use crate::server::ServiceTime;
 use crate::setup::Setup;
 use crate::turn::Turn;
@@ -46,30 +46,6 @@ pub(crate) struct AccessObserver<'a> {
     /// The instruction's part of the fields of these names in a [`InstructionCounts`](wavesim_report::InstructionCounts).
     pub sectors: Share,
     pub lds_cycles: Share,
-}
-
-/// The wait counters' entries for an instruction that issued in `turn`, given the completions of the accesses that it
-/// made. A generic access counts in both counters, and an instruction that accessed nothing still counts.
-#[inline]
-pub(crate) fn completions(
-    setup: &Setup,
-    pipelines: &mut Pipelines,
-    turn: Turn,
-    class: Class,
-    in_cache: Option<Completion>,
-    in_lds: Option<Completion>,
-) -> Completions {
-    let at_once = Some(Completion::at(turn.time, Stall::Memory));
-    // A shuffle crosses LDS's crossbar like a read with no conflict.
-    let mut shuffle =
-        || use_lds(setup, pipelines, turn, setup.grid.lanes.div_ceil(setup.gpu.lds.banks).into(), 1);
-    match class {
-        Class::VectorMemory => [in_cache.or(at_once), None],
-        Class::ScalarMemory => [None, in_cache.or(at_once)],
-        Class::Lds => [None, in_lds.or_else(|| Some(shuffle()))],
-        Class::GenericMemory => [in_cache.or(at_once), in_lds.or(at_once)],
-        _ => [None, None],
-    }
 }
 
 /// Occupies LDS's banks for `bank_cycles`, and the SIMD's LDS port with so many `words` for each lane.
@@ -131,34 +107,42 @@ impl<'a> AccessObserver<'a> {
         }
     }
 
-    /// The wait counters' entries for the instruction, once it has been executed.
-    #[inline]
-    pub fn completions(&mut self) -> Completions {
-        completions(self.setup, self.pipelines, self.turn, self.class, self.in_cache, self.in_lds)
+    /// Enters the instruction, which has been executed and writes `vregs` of a register window, among its wave's accesses in
+    /// flight. A generic access counts in both wait counters, and an instruction that accessed nothing still counts.
+    #[inline(always)]
+    pub fn add_in_flight(self, vregs: u128, window: usize) {
+        let Self { setup, pipelines, turn, in_cache, in_lds, .. } = self;
+        let at_once = Some(Completion::at(turn.time, Stall::Memory));
+        // A shuffle crosses LDS's crossbar like a read with no conflict.
+        let mut shuffle =
+            || use_lds(setup, pipelines, turn, setup.grid.lanes.div_ceil(setup.gpu.lds.banks).into(), 1);
+        let completions = match self.class {
+            Class::VectorMemory => [in_cache.or(at_once), None],
+            Class::ScalarMemory => [None, in_cache.or(at_once)],
+            Class::Lds => [None, in_lds.or_else(|| Some(shuffle()))],
+            _ => [in_cache.or(at_once), in_lds.or(at_once)],
+        };
+        self.resident.add_access(vregs, window, completions);
     }
 
     fn use_cache<const N: usize>(&mut self, access: &Access, lanes: &LaneAddresses<N>) {
         let (gpu, is_scalar) = (&*self.setup.gpu, self.class == Class::ScalarMemory);
         let (index, cache) =
             if is_scalar { (SCALAR_CACHE, &gpu.scalar_cache) } else { (VECTOR_CACHE, &gpu.l1) };
-        let Pipelines { ports, sector_buffer: sectors, .. } = self.pipelines;
+        let Pipelines { ports, line_buffer: lines, .. } = self.pipelines;
         let port = &mut ports[index];
         let is_store = matches!(access.effect, Effect::Store(_));
         let stays_in_cache = is_store && lanes.space == Space::Private && cache.holds_stacks;
         let sector_shift = port.sector_shift_for(is_store && !stays_in_cache);
-        coalesce::blocks(lanes, access.bytes, sector_shift, self.resident.stack_address, sectors);
-        let sector_bits = port.line_shift - sector_shift;
-        let sectors_by_line = || sectors.chunk_by(|a, b| a >> sector_bits == b >> sector_bits);
-        let lines = || sectors_by_line().map(|sectors| sectors[0] >> sector_bits);
-
+        let shifts = Shifts { line: port.line_shift, sector: sector_shift };
+        let touched = coalesce::lines(lanes, access.bytes, shifts, self.resident.stack_address, lines);
         if matches!(access.effect, Effect::Load { .. }) && !lanes.is_dense {
-            lines().for_each(|line| port.prefetch(line, PrefetchStage::First));
+            lines.iter().for_each(|it| port.prefetch(it.line));
         }
 
-        let bytes = lanes.mask.count_ones() * u32::from(access.bytes);
+        let bytes = lanes.active() * u32::from(access.bytes);
         // A run of elements may start and end within a sector, and still fills the sectors between.
-        let is_partial = (bytes >> sector_shift) as usize + 1 < sectors.len();
-        let touched = sectors.len() as u64;
+        let is_partial = u64::from(bytes >> sector_shift) + 1 < touched;
         self.sectors += Share((u64::from(bytes.saturating_sub(1) >> sector_shift) + 1).min(touched), touched);
 
         // The cache's pipe is limited by addresses, by data, and by conflicts in its banks.
@@ -166,8 +150,8 @@ impl<'a> AccessObserver<'a> {
         let address_cycles =
             if is_scalar { 1 } else { self.setup.grid.lanes.div_ceil(lanes_per_cycle).into() };
         let data_cycles = u64::from(bytes.div_ceil(port.bytes_per_cycle));
-        let cycles =
-            data_cycles.max(address_cycles).max(l1_banks::cycles(cache, lanes, access.bytes, lines()));
+        let bank_cycles = l1_banks::cycles(cache, lanes, access.bytes, lines);
+        let cycles = data_cycles.max(address_cycles).max(bank_cycles);
         let start = port.pipe.serve(self.turn.time, ServiceTime::cycles(cycles));
         port.take_places(cycles.min((self.setup.grid.lanes / 4).into()));
 
@@ -177,14 +161,12 @@ impl<'a> AccessObserver<'a> {
         };
         self.resident.has_sent_atomic |= atomics.is_some();
         let mut responses = self.in_cache.map_or(0, |completion| completion.responses);
-        for (nth, sectors) in sectors_by_line().enumerate() {
+        for (nth, &TouchedLine { line, sectors: mask }) in lines.iter().enumerate() {
             let kind = match &atomics {
                 Some(atomics) => RequestKind::Atomic(atomics[nth.min(N - 1)]),
                 None if is_store => RequestKind::Write { is_partial },
                 None => RequestKind::Read,
             };
-            let line = sectors[0] >> sector_bits;
-            let mask = sectors.iter().map(|sector| 1 << (sector & ((1 << sector_bits) - 1))).sum();
             if self.hooks.holds_atomic && lanes.space == Space::Global && lanes.least == lanes.greatest {
                 self.hooks.held_request = Some(port.request(start, line, mask, kind));
                 return;

@@ -76,6 +76,20 @@ pub(crate) enum PrefetchStage {
     Second,
 }
 
+/// A line's number and its set, which is worked out once for all that is done with the line.
+#[derive(Clone, Copy)]
+pub(crate) struct Place {
+    pub number: u64,
+    set: u32,
+}
+
+impl Place {
+    #[inline(always)]
+    pub fn new(sets: Sets, number: u64) -> Self {
+        Self { number, set: sets.index(number) as u32 }
+    }
+}
+
 #[derive(Clone)]
 pub(crate) struct Cache {
     /// `lines` and `groups` hold one set after another. They start as zeros, so unused sets take no host memory.
@@ -174,19 +188,25 @@ impl Cache {
     }
 
     #[inline(always)]
+    pub fn place(&self, number: u64) -> Place {
+        Place::new(self.sets, number)
+    }
+
+    #[inline(always)]
     fn set_of(&mut self, number: u64) -> Set<'_> {
         self.set(self.sets.index(number))
     }
 
-    /// Calls `visit` on the set of line `number`. For the usual counts of ways, its loops over the groups are unrolled.
+    /// Calls `visit` on a set. For the usual counts of ways, its loops over the groups are unrolled.
     #[inline(always)]
-    fn with_set_of<'a, T>(&'a mut self, number: u64, visit: impl FnOnce(Set<'a>) -> T) -> T {
-        let Set { lines, groups } = self.set_of(number);
-        match groups.len() {
-            1 => visit(Set { lines, groups: &mut groups[..1] }),
-            2 => visit(Set { lines, groups: &mut groups[..2] }),
-            4 => visit(Set { lines, groups: &mut groups[..4] }),
-            _ => visit(Set { lines, groups }),
+    fn with_set<'a, T>(&'a mut self, index: u32, visit: impl FnOnce(Set<'a>) -> T) -> T {
+        let (index, ways) = (index as usize, self.ways);
+        let lines = &mut self.lines[index * ways..][..ways];
+        match ways.div_ceil(GROUP_WAYS) {
+            1 => visit(Set { lines, groups: &mut self.groups.as_chunks_mut::<1>().0[index] }),
+            2 => visit(Set { lines, groups: &mut self.groups.as_chunks_mut::<2>().0[index] }),
+            4 => visit(Set { lines, groups: &mut self.groups.as_chunks_mut::<4>().0[index] }),
+            groups => visit(Set { lines, groups: &mut self.groups[index * groups..][..groups] }),
         }
     }
 
@@ -194,8 +214,13 @@ impl Cache {
     /// present, and then the line that it evicts is returned too.
     #[inline(always)]
     pub fn touch(&mut self, number: u64) -> (&mut Line, Option<Line>) {
-        let (line, was_present) = self.with_set_of(
-            number,
+        self.touch_at(self.place(number))
+    }
+
+    #[inline(always)]
+    pub fn touch_at(&mut self, Place { number, set }: Place) -> (&mut Line, Option<Line>) {
+        let (line, was_present) = self.with_set(
+            set,
             #[inline(always)]
             |set| set.touch(number),
         );
@@ -203,11 +228,11 @@ impl Cache {
         (line, evicted)
     }
 
-    /// Prefetches what [`touch`](Self::touch) will read for line `number`.
+    /// Prefetches what [`touch`](Self::touch) will read for a line.
     #[inline(always)]
-    pub fn prefetch(&mut self, number: u64, stage: PrefetchStage) {
-        self.with_set_of(
-            number,
+    pub fn prefetch(&mut self, Place { number, set }: Place, stage: PrefetchStage) {
+        self.with_set(
+            set,
             #[inline(always)]
             |set| match stage {
                 PrefetchStage::First => prefetch(set.groups),

@@ -3,26 +3,66 @@
 use wavesim_engine::{LaneAddresses, lanes_of};
 use wavesim_ir::Space;
 
-/// Lists in order the distinct blocks of `1 << shift` bytes that `lanes` touch, with `bytes` each. The lanes' stacks
-/// are interleaved word by word from the address `stack`.
-pub(crate) fn blocks<const N: usize>(
+/// A line that an access touches, and the mask of its sectors that it does.
+#[derive(Clone, Copy)]
+pub(crate) struct TouchedLine {
+    pub line: u64,
+    pub sectors: u8,
+}
+
+/// The base-2 logarithms of the bytes in a line and in a sector.
+#[derive(Clone, Copy)]
+pub(crate) struct Shifts {
+    pub line: u32,
+    pub sector: u32,
+}
+
+/// How many sectors a mask has. A line has at most four.
+#[inline(always)]
+pub(crate) fn sector_count(mask: u8) -> u32 {
+    [0, 1, 1, 2, 1, 2, 2, 3, 1, 2, 2, 3, 2, 3, 3, 4u8][usize::from(mask % 16)].into()
+}
+
+/// Lists in order the distinct lines that `lanes` touch, with `bytes` each, and returns how many sectors they touch. The
+/// lanes' stacks are interleaved word by word from the address `stack`.
+#[inline(always)]
+pub(crate) fn lines<const N: usize>(
     lanes: &LaneAddresses<N>,
     bytes: u8,
-    shift: u32,
+    shifts: Shifts,
     stack: u64,
-    into: &mut Vec<u64>,
-) {
+    into: &mut Vec<TouchedLine>,
+) -> u64 {
     into.clear();
-    let range = lanes.range(bytes);
-    if lanes.space != Space::Private && (lanes.is_dense || lanes.least == lanes.greatest) {
-        return into.extend(range.start >> shift..=(range.end - 1) >> shift);
+    let sector = |address: u64| (address & ((1 << shifts.line) - 1)) >> shifts.sector;
+    if lanes.space == Space::Private || !lanes.is_dense && lanes.least != lanes.greatest {
+        return scattered_lines(lanes, bytes, shifts, stack, into);
     }
+    let (first, last) = (lanes.range(bytes).start, lanes.range(bytes).end - 1);
+    let sectors = (2 << sector(u64::MAX)) - 1;
+    into.extend((first >> shifts.line..(last >> shifts.line) + 1).map(|line| TouchedLine { line, sectors }));
+    into[0].sectors &= u8::MAX << sector(first);
+    into.last_mut().into_iter().for_each(|it| it.sectors &= (2 << sector(last)) - 1);
+    (last >> shifts.sector) - (first >> shifts.sector) + 1
+}
+
+fn scattered_lines<const N: usize>(
+    lanes: &LaneAddresses<N>,
+    bytes: u8,
+    shifts: Shifts,
+    stack: u64,
+    into: &mut Vec<TouchedLine>,
+) -> u64 {
     let mut is_sorted = true;
     let mut add = |address: u64| {
-        let (block, last) = (address >> shift, into.last().copied());
-        if last != Some(block) {
-            is_sorted &= last < Some(block);
-            into.push(block);
+        let (line, sectors) =
+            (address >> shifts.line, 1 << ((address & ((1 << shifts.line) - 1)) >> shifts.sector));
+        match into.last_mut() {
+            Some(last) if last.line == line => last.sectors |= sectors,
+            last => {
+                is_sorted &= last.is_none_or(|last| last.line < line);
+                into.push(TouchedLine { line, sectors });
+            }
         }
     };
     if lanes.space == Space::Private {
@@ -33,14 +73,21 @@ pub(crate) fn blocks<const N: usize>(
         }
     } else {
         for address in lanes_of(lanes.mask).map(|lane| lanes.address(lane)) {
+            let last = address.saturating_add(u64::from(bytes) - 1);
             add(address);
-            add(address.saturating_add(u64::from(bytes) - 1));
+            if (address ^ last) >> shifts.sector != 0 {
+                add(last);
+            }
         }
     }
     if !is_sorted {
-        into.sort_unstable();
-        into.dedup();
+        into.sort_unstable_by_key(|it| it.line);
+        into.dedup_by(|later, kept| {
+            kept.sectors |= if later.line == kept.line { later.sectors } else { 0 };
+            later.line == kept.line
+        });
     }
+    into.iter().map(|it| u64::from(sector_count(it.sectors))).sum()
 }
 
 /// For each line of `1 << shift` bytes that `lanes` touch, in order: how many lanes do so, and the most of those that
@@ -71,12 +118,26 @@ mod tests {
     fn wider_strides_touch_more_lines() {
         let count = |space, stride, bytes| {
             let mut into = Vec::new();
-            blocks(&strided(space, stride), bytes, 6, 0, &mut into);
+            lines(&strided(space, stride), bytes, Shifts { line: 6, sector: 6 }, 0, &mut into);
             into.len()
         };
         assert_eq!([0, 4, 8, 64, 256].map(|stride| count(Space::Global, stride, 4)), [1, 4, 8, 64, 64]);
         assert_eq!(count(Space::Global, 60, 8), 60);
         assert_eq!([0, 4].map(|stride| count(Space::Private, stride, 4)), [4, 64]);
+    }
+
+    #[test]
+    fn a_dense_access_has_the_same_sectors_as_its_lanes_one_by_one() {
+        for start in [0, 4, 32, 100] {
+            let [dense, scattered] = [true, false].map(|is_dense| {
+                let (lanes, mut into) =
+                    (LaneAddresses { base: start, is_dense, ..strided(Space::Global, 4) }, Vec::new());
+                let count = lines(&lanes, 4, Shifts { line: 7, sector: 5 }, 0, &mut into);
+                (count, Vec::from_iter(into.iter().map(|it| (it.line, it.sectors))))
+            });
+            assert_eq!(dense, scattered);
+            assert!(start != 100 || dense == (9, vec![(0, 0b1000), (1, 0b1111), (2, 0b1111)]));
+        }
     }
 
     #[test]

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use wavesim_engine::{Outcome, Team, lanes_of, waves_in_order};
+use wavesim_engine::{Outcome, Team, Wave, lanes_of, waves_in_order};
 use wavesim_gpu::{Cycles, Gpu};
 use wavesim_memory::prefetch;
 use wavesim_report::Stall;
@@ -13,6 +13,7 @@ use crate::dispatch::Assignment;
 use crate::gpu::Halt;
 use crate::ids::{Instruction, TeamId, WaveId};
 use crate::issue::IssueRun;
+use crate::issuing_wave::IssuingWave;
 use crate::memory::STACKS_BASE;
 use crate::pipelines::{PendingWrite, Pipelines};
 use crate::recorder::UnitRecords;
@@ -21,12 +22,13 @@ use crate::setup::LaunchId;
 use crate::shortcuts::Shortcuts;
 use crate::shortcuts::parking::ParkedWave;
 use crate::simd::Simd;
+use crate::straight_run::StraightRun;
 use crate::turn::{NEVER, Turn};
-use crate::wave::{Awaited, ResidentWave, Slot};
+use crate::wave::{Awaited, ResidentWave};
 use crate::worker::{Worker, Workers};
 
-/// The SIMDs whose waves are prefetched. No real compute unit has more, though one from a user's GPU file may.
-const PREFETCHED_SIMDS: usize = 8;
+/// The most SIMDs that a GPU's file may give.
+const MOST_SIMDS: usize = 16;
 
 /// The distance between the addresses at which the caches see the stacks of launches that run at once.
 const STACK_BYTES_PER_LAUNCH: u64 = 1 << 40;
@@ -115,24 +117,23 @@ impl ComputeUnit {
         start: u64,
         end: u64,
     ) {
-        self.prefetch_waves(end);
-        if std::mem::replace(&mut self.earliest_response, NEVER) != NEVER {
-            self.reschedule(workers, start, |pipelines, slot, _| slot.has_response(pipelines));
-        }
+        self.wake_waves(workers, start, end);
         self.pipelines.ports.iter_mut().for_each(|port| port.drop_responses_before(start));
         while let Some(&assignment) = self.assigned.front().filter(|assignment| assignment.time < end) {
             self.assigned.pop_front();
             self.start_team(workers.of(|| assignment.launch), assignment);
         }
         match shortcuts {
-            Shortcuts::NONE => self.take_turns(workers, end, Self::issue_run),
+            Shortcuts::NONE => {
+                self.take_turns(workers, end, |wave: &mut IssuingWave, run: &mut StraightRun, first| {
+                    wave.issue(run, first)
+                })
+            }
             _ => self.take_turns(
                 workers,
                 end,
                 #[inline(always)]
-                |unit: &mut Self, worker: &mut Worker, turn, position, first| {
-                    unit.issue_with_shortcuts(worker, turn, position, first)
-                },
+                |wave: &mut IssuingWave, run: &mut StraightRun, first| wave.issue_with_shortcuts(run, first),
             ),
         }
         self.pipelines.ports.iter_mut().for_each(|port| port.send(end));
@@ -162,21 +163,29 @@ impl ComputeUnit {
         self.team_ids[wave.team_slot].launch
     }
 
-    /// Prefetches the waves that may issue before `end`.
-    fn prefetch_waves(&self, end: u64) {
-        let is_due = |slot: &Slot| slot.ready < end || slot.has_response(&self.pipelines);
-        self.simds.iter().for_each(|simd| prefetch(&simd.slots[..]));
-        let mut due = [0; PREFETCHED_SIMDS];
-        for (simd, due) in self.simds.iter().zip(&mut due) {
-            *due = simd.slots.iter().rev().fold(0, |due, slot| due << 1 | u64::from(is_due(slot)));
-            lanes_of(*due).for_each(|position| prefetch(&simd.waves[position]));
+    /// Finds the waves that may issue in the quantum from `start` to `end`, and prefetches them.
+    #[inline(never)]
+    fn wake_waves<'a>(&mut self, workers: &mut impl Workers<'a>, start: u64, end: u64) {
+        let Self { simds, teams, team_ids, pipelines, .. } = self;
+        self.earliest_response = NEVER;
+        simds.iter().for_each(|simd| prefetch(&simd.slots[..]));
+        let mut masks = [[0; 2]; MOST_SIMDS];
+        for (simd, masks) in simds.iter_mut().zip(&mut masks) {
+            *masks = simd.start_quantum(end, pipelines);
+            lanes_of(masks[0] | masks[1]).for_each(|position| simd.waves[position].prefetch());
         }
-        for (simd, due) in self.simds.iter().zip(due) {
-            lanes_of(due).for_each(|position| simd.waves[position].prefetch(&self.teams));
+        for (simd, &[due, unblocked]) in simds.iter().zip(&masks) {
+            lanes_of(due | unblocked).for_each(|position| simd.waves[position].prefetch_in_flight());
+            lanes_of(due)
+                .filter_map(|position| simd.waves[position].soon_to_execute(teams))
+                .for_each(Wave::prefetch);
         }
-        for (simd, due) in self.simds.iter().zip(due) {
-            let waves =
-                lanes_of(due).filter_map(|position| simd.waves[position].soon_to_execute(&self.teams));
+        for (simd, &[due, unblocked]) in simds.iter_mut().zip(&masks) {
+            for position in lanes_of(unblocked) {
+                let worker = workers.of(|| team_ids[simd.waves[position].id.team_slot].launch);
+                simd.reschedule(position, start, teams, pipelines, &mut worker.profile);
+            }
+            let waves = lanes_of(due).filter_map(|position| simd.waves[position].soon_to_execute(teams));
             waves.for_each(|wave| wave.vregs.prefetch_shapes());
         }
     }
@@ -217,34 +226,11 @@ impl ComputeUnit {
             let stack = stacks + (first_wave + number as u64) * stack_bytes_per_wave;
             let time = self.wave_launcher.serve(time, ServiceTime::cycles(gpu.dispatch.wave_start.into()));
             let mut resident =
-                ResidentWave::new(WaveId { team_slot, number }, stack, simd.first_turn_from(time));
-            simd.slots.push(resident.schedule(worker.profile.run(grid.first_step), 0, &self.pipelines));
-            simd.waves.push(resident);
-            simd.wake_at(time);
+                ResidentWave::new(WaveId { team_slot, number }, stack, simd.units.first_turn_from(time));
+            let slot = resident.schedule(worker.profile.run(grid.first_step), 0, &self.pipelines);
+            simd.add(resident, slot);
         }
         self.teams[team_slot] = Some(team);
-    }
-
-    /// Schedules again the blocked waves that `is_unblocked` picks, for `time` at the earliest.
-    pub fn reschedule<'a>(
-        &mut self,
-        workers: &mut impl Workers<'a>,
-        time: u64,
-        is_unblocked: impl Fn(&Pipelines, &Slot, &ResidentWave) -> bool,
-    ) {
-        for simd in &mut self.simds {
-            let mut earliest = NEVER;
-            for (slot, resident) in simd.slots.iter_mut().zip(&mut simd.waves) {
-                if slot.ready == NEVER && is_unblocked(&self.pipelines, slot, resident) {
-                    let next = resident.next_instruction(&self.teams);
-                    let worker = workers.of(|| self.team_ids[resident.id.team_slot].launch);
-                    *slot = resident.schedule(worker.profile.run(next.step), next.window, &self.pipelines);
-                    slot.ready = slot.ready.max(time);
-                    earliest = earliest.min(slot.ready);
-                }
-            }
-            simd.wake_at(earliest);
-        }
     }
 
     /// Opens any barrier that was waiting only for `wave`, which has just arrived at one or exited. The waves released
@@ -257,8 +243,8 @@ impl ComputeUnit {
         }
         let Cycles { barrier: latency, barrier_per_wave, .. } = worker.setup.gpu.cycles;
         for simd in &mut self.simds {
-            let mut earliest = NEVER;
-            for (slot, resident) in simd.slots.iter_mut().zip(&mut simd.waves) {
+            for position in 0..simd.slots.len() {
+                let (slot, resident) = (simd.slots[position], &mut simd.waves[position]);
                 if matches!(slot.awaited, Some(Awaited::Barrier(team)) if usize::from(team) == wave.team_slot)
                     && released >> resident.id.number & 1 != 0
                 {
@@ -266,11 +252,10 @@ impl ComputeUnit {
                     let time = time + u64::from(latency + waves_before * barrier_per_wave);
                     let next = Instruction::next_of(&team.waves[resident.id.number]);
                     resident.charge(worker.profile.run(next.step - 1).first(), Stall::Barrier, time);
-                    *slot = resident.schedule(worker.profile.run(next.step), next.window, &self.pipelines);
-                    earliest = earliest.min(slot.ready);
+                    let slot = resident.schedule(worker.profile.run(next.step), next.window, &self.pipelines);
+                    simd.set_slot(position, slot);
                 }
             }
-            simd.wake_at(earliest);
         }
         Ok(())
     }

@@ -12,7 +12,7 @@ use crate::compute_unit::ComputeUnit;
 use crate::dispatch::Dispatcher;
 use crate::event_order::EventOrder;
 use crate::launch::TimedLaunch;
-use crate::memory::MemorySystem;
+use crate::memory::{Lookup, MemorySystem};
 use crate::run::Run;
 use crate::setup::{LaunchId, Scope, Setup};
 use crate::turn::NEVER;
@@ -37,8 +37,10 @@ pub struct TimedGpu {
     pub(crate) next_events: Vec<u64>,
     /// The compute units that have something to do in this quantum.
     pub(crate) active_units: Vec<usize>,
-    /// Kept from one quantum to the next only for its buffers.
+    /// These two are kept from one quantum to the next only for their buffers. A lookup comes with its compute unit, and
+    /// the index of its request there.
     pub(crate) order: EventOrder,
+    pub(crate) lookups: Vec<(u32, u32, Lookup)>,
     /// The launch whose traffic the memory system is counting, and the time of the latest response to that launch.
     served: LaunchId,
     pub(crate) last_response: u64,
@@ -69,6 +71,7 @@ impl TimedGpu {
             next_events: Vec::new(),
             active_units: Vec::new(),
             order: EventOrder::default(),
+            lookups: Vec::new(),
             served: 0,
             last_response: 0,
             now: 0,

@@ -1,19 +1,13 @@
-//! A SIMD's turn: which waves issue, and what each [straight run](crate::straight_run) costs its wave and its units.
-//!
-//! A run ends when a lone wave would have finished it, or when its units have got through the work before it and its
-//! own, whichever is later. This is the plain model, in which every run is interpreted in the turn that it issues.
+//! A SIMD's turn: which waves issue, and how far each goes.
 
-use wavesim_engine::{Budget, Outcome, Status, Stop, Team};
-use wavesim_report::{Stall, WaveLifetime};
+use wavesim_engine::{Outcome, Status};
+use wavesim_report::WaveLifetime;
 
-use crate::access::{AccessObserver, Hooks};
 use crate::compute_unit::ComputeUnit;
-use crate::cost::Cost;
 use crate::ids::Instruction;
-use crate::pipelines::{Completions, Pipelines};
-use crate::recorder::{self, Executed, UnitRecords};
+use crate::issuing_wave::{IssuingWave, Progress};
 use crate::simd::Simd;
-use crate::straight_run::Scheduled;
+use crate::straight_run::StraightRun;
 use crate::turn::{NEVER, Turn};
 use crate::wave::{Awaited, ResidentWave, Slot};
 use crate::worker::{Worker, Workers};
@@ -22,36 +16,13 @@ use crate::worker::{Worker, Workers};
 /// are busy. Like the hardware's schedulers, it is greedy.
 const GREEDY_CYCLES: u64 = 128;
 
-/// How a wave has executed a run, whose time is still to be accounted for.
-#[derive(Clone, Copy)]
-pub(crate) struct Issued {
-    pub stop: Stop,
-    pub completions: Completions,
-}
-
-impl Issued {
-    pub const LOCAL: Self = Self { stop: Stop::Yield, completions: [None; 2] };
-}
-
-/// What has become of a wave that was to issue a run.
-pub(crate) enum Progress {
-    /// It can go on with this instruction.
-    Next(Instruction),
-    /// It waits at a barrier, or is parked.
-    Blocked,
-    Exited,
-}
-
-/// [`ComputeUnit::issue_run`], or a faster equivalent.
+/// [`IssuingWave::issue`], or a faster equivalent.
 pub(crate) trait IssueRun:
-    Fn(&mut ComputeUnit, &mut Worker, Turn, usize, Instruction) -> Outcome<Progress> + Copy
+    Fn(&mut IssuingWave, &mut StraightRun, Instruction) -> Outcome<Progress> + Copy
 {
 }
 
-impl<F: Fn(&mut ComputeUnit, &mut Worker, Turn, usize, Instruction) -> Outcome<Progress> + Copy> IssueRun
-    for F
-{
-}
+impl<F: Fn(&mut IssuingWave, &mut StraightRun, Instruction) -> Outcome<Progress> + Copy> IssueRun for F {}
 
 impl ComputeUnit {
     /// Lets each ready wave of a SIMD, oldest first, issue if the execution unit for its next run is free.
@@ -62,37 +33,26 @@ impl ComputeUnit {
         turn: Turn,
         issue_run: impl IssueRun,
     ) -> Outcome<()> {
-        // The mask of the waves that are ready now, and the earliest cycle in which any other wave is.
-        let (mut ready, mut earliest) = (0u64, NEVER);
-        for slot in self.simds[turn.simd].slots.iter().rev() {
-            ready = ready << 1 | u64::from(slot.ready <= turn.time);
-            earliest = earliest.min(if slot.ready <= turn.time { NEVER } else { slot.ready });
-        }
-        let mut exited = 0;
-        // A barrier that opens during this turn brings the next turn forward.
-        self.simds[turn.simd].next_turn = NEVER;
+        let mut ready = self.simds[turn.simd].start_turn(turn.time);
         while ready != 0 {
-            let (simd, position) = (&mut self.simds[turn.simd], ready.trailing_zeros() as usize - exited);
-            let Slot { class, unit, .. } = simd.slots[position];
-            let free_at = simd.accepts_at(unit).max(self.pipelines.accepts_at(class, turn));
-            if free_at > turn.time {
-                (simd.slots[position].ready, earliest) = (free_at, earliest.min(free_at));
-            } else {
-                let worker = workers.of(|| self.switch_to_wave(turn.simd, position));
-                match self.issue(worker, turn, position, issue_run)? {
-                    Some(ready_again) => earliest = earliest.min(ready_again),
-                    None => exited += 1,
-                }
-            }
+            let (simd, position) = (&mut self.simds[turn.simd], ready.trailing_zeros() as usize);
             ready &= ready - 1;
+            let slot = simd.slots[position];
+            let free_at = simd.units.accepts_at(slot.unit).max(self.pipelines.accepts_at(slot.class, turn));
+            if free_at > turn.time {
+                simd.set_slot(position, Slot { ready: free_at, ..slot });
+                continue;
+            }
+            let worker = workers.of(|| self.switch_to_wave(turn.simd, position));
+            let has_exited = self.issue(worker, turn, position, issue_run)?;
+            ready >>= u32::from(has_exited);
         }
-        let simd = &mut self.simds[turn.simd];
-        simd.next_turn = simd.first_turn_from(earliest.min(simd.next_turn).max(turn.time + 1));
+        self.simds[turn.simd].end_turn(turn.time);
         Ok(())
     }
 
-    /// Issues the next run of the wave at `position` in the SIMD, and the local runs that follow it soon. Returns the
-    /// cycle in which the wave is ready again, or `None` if it has exited.
+    /// Issues the next run of the wave at `position` in the SIMD, and the local runs that follow it soon. Returns whether
+    /// the wave has exited.
     #[inline(always)]
     fn issue(
         &mut self,
@@ -100,113 +60,59 @@ impl ComputeUnit {
         turn: Turn,
         position: usize,
         issue_run: impl IssueRun,
-    ) -> Outcome<Option<u64>> {
-        let mut next = self.simds[turn.simd].waves[position].next_instruction(&self.teams);
-        loop {
-            next = match issue_run(self, worker, turn, position, next)? {
+    ) -> Outcome<bool> {
+        let Self { index, simds, teams, pipelines, records, driver_calls, newly_parked, .. } = self;
+        let Worker { setup, interpreter, profile, record, shortcut_counts, .. } = worker;
+        let simd = &mut simds[turn.simd];
+        let Simd { waves, units, .. } = simd;
+        let (id, resident) = (waves[position].id, &mut waves[position]);
+        let team = id.team(teams);
+        let wave = &mut IssuingWave {
+            setup,
+            interpreter,
+            record,
+            shortcut_counts,
+            compute_unit: *index,
+            pipelines,
+            records,
+            driver_calls,
+            newly_parked,
+            turn,
+            units,
+            team,
+            resident,
+        };
+        let mut next = wave.next_instruction();
+        let mut run = profile.run(next.step);
+        let awaited = loop {
+            next = match issue_run(wave, run, next)? {
                 Progress::Next(next) => next,
-                Progress::Blocked => return Ok(Some(NEVER)),
-                Progress::Exited => return Ok(None),
+                Progress::AtBarrier => break Some(Awaited::Barrier(id.team_slot as u16)),
+                Progress::Parked => break None,
+                Progress::Exited => return self.exit(worker, turn, position).map(|()| true),
             };
-            let (simd, run) = (&mut self.simds[turn.simd], worker.profile.run(next.step));
-            let resident = &mut simd.waves[position];
-            let (slot, awaits_driver) =
-                (resident.schedule(run, next.window, &self.pipelines), resident.has_waited);
-            let is_soon = slot.ready <= turn.time + GREEDY_CYCLES && simd.accepts_at(slot.unit) <= slot.ready;
-            if !run.is_local || !is_soon || awaits_driver {
-                simd.slots[position] = slot;
-                return Ok(Some(slot.ready));
+            run = profile.run(next.step);
+            let slot = wave.resident.schedule(run, next.window, wave.pipelines);
+            let goes_on = run.is_local
+                && slot.ready <= turn.time + GREEDY_CYCLES
+                && wave.units.accepts_at(slot.unit) <= slot.ready
+                && !wave.resident.has_waited;
+            if !goes_on {
+                simd.set_slot(position, slot);
+                return Ok(false);
             }
+        };
+        simd.set_slot(position, Slot { ready: NEVER, awaited, ..simd.slots[position] });
+        if awaited.is_some() {
+            self.release_barriers(worker, id, turn.time + self.pipelines.issue_interval)?;
         }
-    }
-
-    /// Executes the run that starts at `first`, and accounts for it.
-    #[inline(never)]
-    pub fn issue_run(
-        &mut self,
-        worker: &mut Worker,
-        turn: Turn,
-        position: usize,
-        first: Instruction,
-    ) -> Outcome<Progress> {
-        let Self { simds, teams, pipelines, records, .. } = self;
-        let (start, resident) = (simds[turn.simd].start_of(position), &mut simds[turn.simd].waves[position]);
-        let team = resident.id.team(teams);
-        let issued =
-            execute_run(worker, turn, start, resident, team, pipelines, records, &mut Hooks::default())?;
-        let next = self.account(worker, turn, position, first, &issued);
-        self.handle_stop(worker, turn, position, issued.stop, next)
-    }
-
-    /// Charges the time of the run that starts at `first` to its wave and its units. Returns the wave's next instruction.
-    #[inline(always)]
-    pub fn account(
-        &mut self,
-        worker: &mut Worker,
-        turn: Turn,
-        position: usize,
-        first: Instruction,
-        issued: &Issued,
-    ) -> Instruction {
-        let (run, simd) = (worker.profile.run(first.step), &mut self.simds[turn.simd]);
-        let start = if run.is_local { simd.start_of(position) } else { turn.time };
-        let end = simd.occupy_units(&run.demands, turn.time).max(start + u64::from(run.cycles));
-        let resident = &mut simd.waves[position];
-        let next = resident.next_instruction(&self.teams);
-        let has_branched = next.step != run.end;
-        run.unit_waits += resident.wait_until(end - u64::from(run.cycles), run.unit.stall());
-        resident.wait_until(end + u64::from(has_branched) * u64::from(run.taken_branch_cycles), Stall::Issue);
-        (run.issues, run.taken_branches) = (run.issues + 1, run.taken_branches + u64::from(has_branched));
-        resident.add_late_results(run, first.window, end);
-        resident.has_waited = matches!(issued.stop, Stop::Refused | Stop::Service);
-        match issued.stop {
-            Stop::Refused | Stop::Service => resident.charge(run.first(), Stall::Memory, turn.quantum_end),
-            Stop::Sleep(cycles) => resident.charge(run.first(), Stall::Issue, end + u64::from(cycles)),
-            _ => {}
-        }
-        resident.add_access(run.writes, first.window, issued.completions);
-        if let Some(block) = run.first().cost.code_block
-            && resident.code_block.replace(block) != Some(block)
-            && let Some(cache) = &mut self.pipelines.instruction_cache
-        {
-            let fetched = cache.fetch(block, start) + u64::from(run.cycles);
-            resident.charge(run.first(), Stall::Fetch, fetched);
-        }
-        next
-    }
-
-    /// Acts on the reason why a wave stopped after a run.
-    #[inline(always)]
-    pub fn handle_stop(
-        &mut self,
-        worker: &mut Worker,
-        turn: Turn,
-        position: usize,
-        stop: Stop,
-        next: Instruction,
-    ) -> Outcome<Progress> {
-        let Simd { slots, waves, .. } = &mut self.simds[turn.simd];
-        let wave = waves[position].id;
-        match stop {
-            Stop::Exit => self.exit(worker, turn, position).map(|()| Progress::Exited),
-            Stop::Barrier => {
-                let awaited = Some(Awaited::Barrier(wave.team_slot as u16));
-                slots[position] = Slot { ready: NEVER, awaited, ..slots[position] };
-                self.release_barriers(worker, wave, turn.time + self.pipelines.issue_interval)?;
-                Ok(Progress::Blocked)
-            }
-            _ => {
-                self.driver_calls.extend((stop == Stop::Service).then_some((turn.time, wave)));
-                Ok(Progress::Next(next))
-            }
-        }
+        Ok(false)
     }
 
     /// Removes a wave that has exited from its SIMD.
     fn exit(&mut self, worker: &mut Worker, turn: Turn, position: usize) -> Outcome<()> {
         let (setup, simd) = (worker.setup, &mut self.simds[turn.simd]);
-        simd.slots.remove(position);
-        let ResidentWave { id, started, .. } = simd.waves.remove(position);
+        let ResidentWave { id, started, .. } = simd.remove(position);
         let (team, end) = (id.team(&mut self.teams), turn.time + self.pipelines.issue_interval);
         // Launches that run at once have different numbers for their slots.
         let first_slot = || {
@@ -232,78 +138,6 @@ impl ComputeUnit {
         }
         self.release_barriers(worker, id, end)
     }
-}
-
-/// Executes the run that a wave is at, which starts in cycle `start` if it is local.
-#[inline(always)]
-#[expect(clippy::too_many_arguments, reason = "they are borrowed from one compute unit")]
-pub(crate) fn execute_run(
-    worker: &mut Worker,
-    turn: Turn,
-    start: u64,
-    resident: &mut ResidentWave,
-    team: &mut Team,
-    pipelines: &mut Pipelines,
-    records: &mut UnitRecords,
-    hooks: &mut Hooks,
-) -> Outcome<Issued> {
-    let (number, first) = (resident.id.number, Instruction::next_of(&team.waves[resident.id.number]));
-    let run = worker.profile.run(first.step);
-    if !run.is_local {
-        return execute(worker, turn, resident, team, pipelines, records, hooks);
-    }
-    let mut issued = Issued::LOCAL;
-    for index in 0..run.instructions.len() {
-        let Scheduled { cost: Cost { step, .. }, offset, .. } =
-            worker.profile.run(first.step).instructions[index];
-        // A path that yields to another may do so anywhere.
-        if Instruction::next_of(&team.waves[number]) != (Instruction { step, ..first }) {
-            break;
-        }
-        let turn = Turn { time: start + u64::from(offset), ..turn };
-        issued = execute(worker, turn, resident, team, pipelines, records, hooks)?;
-    }
-    Ok(issued)
-}
-
-/// Executes a wave's next instruction, sends its accesses down the memory pipelines, and records it for a profile.
-#[inline(always)]
-pub(crate) fn execute(
-    worker: &mut Worker,
-    turn: Turn,
-    resident: &mut ResidentWave,
-    team: &mut Team,
-    pipelines: &mut Pipelines,
-    records: &mut UnitRecords,
-    hooks: &mut Hooks,
-) -> Outcome<Issued> {
-    let (setup, number, counts_before) = (worker.setup, resident.id.number, worker.interpreter.counts);
-    let (instruction, mask) = (Instruction::next_of(&team.waves[number]), team.waves[number].mask());
-    let class = setup.grid.code.steps[instruction.step].class;
-    if setup.is_profiled() {
-        team.waves[number].vregs.expand_all();
-    }
-    let mut observer = AccessObserver::new(setup, pipelines, turn, class, resident, hooks);
-    let stop = team.run(&mut worker.interpreter, number, &mut observer, Budget::UNLIMITED)?;
-    if stop == Stop::Refused {
-        return Ok(Issued { stop, completions: [None; 2] });
-    }
-    let completions = observer.completions();
-    if setup.is_profiled() {
-        let executed = Executed {
-            wave: &team.waves[number],
-            team: team.index,
-            number,
-            instruction,
-            mask,
-            time: turn.time,
-            counts: worker.interpreter.counts - counts_before,
-            sectors: observer.sectors,
-            lds_cycles: observer.lds_cycles,
-        };
-        recorder::record(setup, &mut worker.record, records, &executed);
-    }
-    Ok(Issued { stop, completions })
 }
 
 #[cfg(test)]

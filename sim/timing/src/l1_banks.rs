@@ -4,6 +4,7 @@ use wavesim_engine::LaneAddresses;
 use wavesim_gpu::UnitCache;
 use wavesim_ir::Space;
 
+use crate::coalesce::TouchedLine;
 use crate::hash::hashed_index;
 use crate::lds;
 
@@ -11,11 +12,12 @@ use crate::lds;
 const MOST_TAG_BANKS: usize = 16;
 
 /// The cycles that the banks need for an access of `bytes` a lane. `lines` are the distinct lines that the lanes touch.
+#[inline(always)]
 pub(crate) fn cycles<const N: usize>(
     cache: &UnitCache,
     lanes: &LaneAddresses<N>,
     bytes: u8,
-    lines: impl Iterator<Item = u64>,
+    lines: &[TouchedLine],
 ) -> u64 {
     // A stack is interleaved so that a wave's words follow each other.
     let is_irregular = lanes.space != Space::Private && !lanes.is_dense && lanes.least != lanes.greatest;
@@ -26,7 +28,10 @@ pub(crate) fn cycles<const N: usize>(
             (false, _) => quads(lanes.mask).count() as u64,
         };
     }
-    let tag_cycles = busiest_bank(lines.map(|line| hashed_index(line, cache.tag_banks)));
+    let tag_cycles = match lines {
+        [_] => 1,
+        _ => busiest_bank(lines.iter().map(|it| hashed_index(it.line, cache.tag_banks))),
+    };
     let data_cycles =
         cache.data_banks.filter(|_| is_irregular).map(|banks| lds::bank_cycles(lanes, bytes, banks, false).0);
     tag_cycles.max(data_cycles.unwrap_or(0))
@@ -114,8 +119,9 @@ mod tests {
             is_dense: stride == 1,
         };
         let mut lines = Vec::new();
-        coalesce::blocks(&lanes, bytes, cache.line_bytes.trailing_zeros(), 0, &mut lines);
-        cycles(&cache, &lanes, bytes, lines.into_iter())
+        let shift = cache.line_bytes.ilog2();
+        coalesce::lines(&lanes, bytes, coalesce::Shifts { line: shift, sector: shift }, 0, &mut lines);
+        cycles(&cache, &lanes, bytes, &lines)
     }
 
     #[test]

@@ -5,7 +5,7 @@
 //! another that soon. Between quanta, one host thread applies their writes and serves their requests in order of time.
 //! So results and cycles are the same on any number of host threads, even for a racy kernel.
 //!
-//! Start reading at `run` for the quanta, at `issue` for what an instruction costs, and at `memory` for L2 and beyond.
+//! Start reading at `run` for the quanta, at `issuing_wave` for what instructions cost, and at `memory` for L2 and beyond.
 //! "Prefetch" always means a hint to the host's own cache, which has no effect on the simulated GPU.
 
 // The GPU and its launches.
@@ -29,6 +29,7 @@ mod execution_unit;
 mod ids;
 mod instruction_cache;
 mod issue;
+mod issuing_wave;
 mod l1_banks;
 mod lds;
 mod pipelines;

@@ -5,6 +5,7 @@ use wavesim_gpu::Gpu;
 use wavesim_ir::Class;
 use wavesim_report::Stall;
 
+use crate::coalesce::TouchedLine;
 use crate::ids::WaveId;
 use crate::instruction_cache::InstructionCache;
 use crate::lds::Lds;
@@ -82,8 +83,8 @@ pub(crate) struct Pipelines {
     pub pending_writes: Vec<PendingWrite>,
     /// The buffers of writes that have been applied, kept to save allocating.
     pub spare_buffers: Vec<Vec<u32>>,
-    /// A buffer for the sectors of one access, kept to save allocating.
-    pub sector_buffer: Vec<u64>,
+    /// A buffer for the lines of one access, kept to save allocating.
+    pub line_buffer: Vec<TouchedLine>,
     pub issue_interval: u64,
     /// From the start of a wave until the pipelines take its first access.
     pub first_access: u32,
@@ -97,7 +98,7 @@ impl Pipelines {
             instruction_cache: InstructionCache::new(gpu),
             pending_writes: Vec::new(),
             spare_buffers: Vec::new(),
-            sector_buffer: Vec::new(),
+            line_buffer: Vec::new(),
             issue_interval: gpu.compute_unit.issue_interval.into(),
             first_access: gpu.dispatch.first_access,
         }

@@ -10,6 +10,7 @@ use wavesim_gpu::{L2, Placement, UnitCache};
 use wavesim_report::CacheCounts;
 
 use crate::cache::{Cache, Line, PrefetchStage};
+use crate::coalesce::sector_count;
 use crate::memory::{Request, RequestKind};
 use crate::placement::Sets;
 use crate::server::{Server, ServiceTime};
@@ -110,8 +111,8 @@ impl Port {
     }
 
     #[inline(always)]
-    pub fn prefetch(&mut self, line: u64, stage: PrefetchStage) {
-        self.tags.prefetch(line, stage);
+    pub fn prefetch(&mut self, line: u64) {
+        self.tags.prefetch(self.tags.place(line), PrefetchStage::First);
     }
 
     /// The base-2 logarithm of the bytes in a sector, for a store or for any other access.
@@ -134,7 +135,7 @@ impl Port {
 
     /// Accesses a mask of the `sectors` of a line. Returns the count of responses at which the access is complete.
     /// Writes go through to L2 without allocating, and coherent reads and atomics bypass the cache.
-    #[inline]
+    #[inline(always)]
     pub fn access(
         &mut self,
         mut time: u64,
@@ -158,7 +159,7 @@ impl Port {
             }
             RequestKind::Read => self.counts.record(false),
             RequestKind::Write { .. } => {
-                time = self.store_bus.serve(time, self.store_sector_time.times(sectors.count_ones()));
+                time = self.store_bus.serve(time, self.store_sector_time.times(sector_count(sectors)));
             }
             RequestKind::Atomic(_) => _ = self.tags.remove(line),
             RequestKind::Release => {}
@@ -263,9 +264,9 @@ impl Port {
     pub fn send(&mut self, end: u64) {
         while let Some(time) = self.next_departure().filter(|&time| time < end) {
             let Some((request, _)) = self.queued.pop_front() else { return };
-            if !request.kind.is_write() {
-                self.bus.serve(time, self.sector_time.times(request.sectors.count_ones()));
-            }
+            // A write takes none of this bus's time, but no later request can leave before it.
+            let sectors = if request.kind.is_write() { 0 } else { sector_count(request.sectors) };
+            self.bus.serve(time, self.sector_time.times(sectors));
             let is_rest_of_line = request.kind == RequestKind::Read
                 && (1..self.l2_line_bytes)
                     .contains(&(request.address ^ std::mem::replace(&mut self.last_read, request.address)));
@@ -358,6 +359,17 @@ mod tests {
         assert_eq!((port.sent[1].time, port.stores_sent_at()), (8, 16));
         let port = l1("mi300x", &[]);
         assert_eq!([store, RequestKind::Read].map(|kind| port.request(0, 7, 1, kind).bytes()), [64, 128]);
+    }
+
+    #[test]
+    fn a_read_does_not_overtake_the_stores_before_it() {
+        let mut port = l1("h100", &["l1.store_bytes_per_cycle=16"]);
+        (0..2).for_each(|line| {
+            _ = port.access(0, line, 0b1111, RequestKind::Write { is_partial: false }, false)
+        });
+        port.access(0, 2, 1, RequestKind::Read, false);
+        port.send(100);
+        assert_eq!(Vec::from_iter(port.sent.iter().map(|request| request.time)), [0, 8, 8]);
     }
 
     #[test]

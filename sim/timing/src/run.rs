@@ -1,5 +1,8 @@
 //! Advances a GPU through quanta of simulated time.
 
+use std::convert::Infallible;
+use std::mem::take;
+
 use parking_lot::Mutex;
 use wavesim_engine::PauseAt;
 use wavesim_memory::Memory;
@@ -87,7 +90,7 @@ impl Run<'_> {
                 Ok(())
             },
         )?;
-        SERVING_ORDER.into_iter().try_for_each(|port| self.serve_requests(port))?;
+        SERVING_ORDER.into_iter().for_each(|port| self.serve_requests(port));
         let TimedGpu { units, active_units, .. } = self.state;
         Ok(active_units.iter().map(|&unit| units[unit].pipelines.forget_served()).sum())
     }
@@ -119,34 +122,37 @@ impl Run<'_> {
     }
 
     /// Has the memory system respond to the requests that one port of each compute unit sent in this quantum.
-    #[inline(always)]
-    fn serve_requests(&mut self, port: usize) -> Result<(), Halt> {
-        let is_shared = self.state.launches.len() > 1;
-        self.in_time_order(
-            |unit, index| Some(unit.pipelines.ports[port].sent.get(index)?.time),
-            |Run { state, .. }, unit, index, stage| {
-                state.memory_system.prefetch(
-                    unit,
-                    &state.units[unit].pipelines.ports[port].sent[index],
-                    stage,
-                )
-            },
-            |Run { state, memory, .. }, unit, index| {
+    fn serve_requests(&mut self, port: usize) {
+        let (mut order, mut lookups) = (take(&mut self.state.order), take(&mut self.state.lookups));
+        let TimedGpu { units, active_units, memory_system, launches, .. } = &self.state;
+        let (is_shared, memory) = (launches.len() > 1, self.memory);
+        for &unit in active_units {
+            for (index, request) in units[unit].pipelines.ports[port].sent.iter().enumerate() {
+                lookups.push((unit as u32, index as u32, memory_system.lookup(unit, request)));
+            }
+        }
+        order.add(0, lookups.iter().map(|it| it.2.time));
+        let Ok(()) = order.handle::<_, Infallible>(
+            self.state,
+            #[inline(always)]
+            |state, _, at, stage| state.memory_system.prefetch(&lookups[at].2, stage),
+            #[inline(always)]
+            |state, _, at| {
+                let (unit, index, lookup) = (lookups[at].0 as usize, lookups[at].1 as usize, &lookups[at].2);
                 if is_shared {
                     let ComputeUnit { attribution, pipelines, .. } = &mut state.units[unit];
                     let launch = attribution.next_served(port, pipelines);
                     state.serve_launch(launch);
                 }
-                let done = state.memory_system.serve(
-                    memory,
-                    unit,
-                    &state.units[unit].pipelines.ports[port].sent[index],
-                );
+                let request = &state.units[unit].pipelines.ports[port].sent[index];
+                let done = state.memory_system.serve_looked_up(memory, unit, request, lookup);
                 state.last_response = state.last_response.max(done);
                 state.units[unit].respond(port, done);
                 Ok(())
             },
-        )
+        );
+        lookups.clear();
+        (self.state.order, self.state.lookups) = (order, lookups);
     }
 
     /// Frees the slot of each team that ended in the quantum up to `end`, and assigns other teams in its place.
@@ -204,7 +210,7 @@ impl Run<'_> {
         prefetch: impl Fn(&mut Self, usize, usize, PrefetchStage),
         handle: impl FnMut(&mut Self, usize, usize) -> Result<(), Halt>,
     ) -> Result<(), Halt> {
-        let mut order = std::mem::take(&mut self.state.order);
+        let mut order = take(&mut self.state.order);
         for &unit in &self.state.active_units {
             order.add(unit, (0..).map_while(|index| time_of(&self.state.units[unit], index)));
         }

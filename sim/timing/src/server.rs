@@ -2,6 +2,7 @@
 
 use std::ops::Add;
 
+use crate::coalesce::sector_count;
 use crate::hash::hashed_index;
 
 /// How long a request occupies a server. It is counted in ticks, since a request may take less than a cycle.
@@ -101,7 +102,7 @@ impl Slices {
 
     /// Queues a read of a mask of `sectors`. Returns the cycle at which the read starts.
     pub fn read(&mut self, block: u64, time: u64, sectors: u8) -> u64 {
-        self.serve(block, time, self.read.times(sectors.count_ones()))
+        self.serve(block, time, self.read.times(sector_count(sectors)))
     }
 
     /// Queues a write of so many `bytes`, which may be less than a sector. Returns the cycle at which the write starts.

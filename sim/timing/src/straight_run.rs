@@ -50,8 +50,15 @@ pub(crate) struct StraightRun {
     /// The cycles from the start of the run until a lone wave can go on, and what a taken branch at its end adds.
     pub cycles: u32,
     pub taken_branch_cycles: u32,
-    /// The step after the run.
+    /// The run's first step, and the step after its last.
+    pub start: usize,
     pub end: usize,
+    pub is_atomic: bool,
+    /// Whether the code leaves it to a scoreboard to wait for results.
+    pub has_scoreboard: bool,
+    /// Those of the first instruction. No other waits for the counters, or is in another block.
+    pub counter_limits: Option<[u8; 2]>,
+    pub code_block: Option<u32>,
     /// The vector registers that the instructions read and write, in the form of [`Usage`](wavesim_ir::Usage).
     pub reads: u128,
     pub writes: u128,
@@ -158,6 +165,11 @@ impl StraightRun {
                 }
                 _ => 0,
             },
+            start: first.step,
+            is_atomic: code.steps[first.step].is_atomic,
+            has_scoreboard: first.usage.is_some(),
+            counter_limits: first.counter_limits,
+            code_block: first.code_block,
             end: last.cost.next_step,
             reads: usages().fold(0, |vregs, usage| vregs | usage.reads),
             writes: usages().fold(0, |vregs, usage| vregs | usage.writes),

@@ -94,12 +94,20 @@ impl ResidentWave {
         }
     }
 
-    /// Prefetches the parts of the wave that are stored elsewhere. `teams` are the team slots of its compute unit.
+    /// Prefetches what issuing a run needs of this.
     #[inline(always)]
-    pub fn prefetch(&self, teams: &[Option<Team>]) {
+    pub fn prefetch(&self) {
+        prefetch(&self.id);
+        prefetch(&self.run_ahead);
+        prefetch(&self.wait_counters);
+        prefetch(&self.scoreboard);
+    }
+
+    /// Prefetches the wave's instructions in flight, which are stored elsewhere.
+    #[inline(always)]
+    pub fn prefetch_in_flight(&self) {
         self.scoreboard.prefetch();
         self.wait_counters.iter().filter_map(VecDeque::front).for_each(prefetch);
-        self.soon_to_execute(teams).into_iter().for_each(Wave::prefetch);
     }
 
     /// The wave's registers, unless it has run so far ahead that it will not need them for a while.
@@ -112,9 +120,15 @@ impl ResidentWave {
     #[inline(always)]
     pub fn add_access(&mut self, vregs: u128, window: usize, [vector, local]: Completions) {
         let whole = vector.zip(local).map(|(vector, local)| vector.with_lds_part(local));
-        whole.or(vector).or(local).into_iter().for_each(|it| self.scoreboard.add(vregs, window, it));
-        vector.into_iter().for_each(|completion| self.wait_counters[0].push_back(completion));
-        local.into_iter().for_each(|completion| self.wait_counters[1].push_back(completion));
+        if let Some(completion) = whole.or(vector).or(local) {
+            self.scoreboard.add(vregs, window, completion);
+        }
+        if let Some(completion) = vector {
+            self.wait_counters[0].push_back(completion);
+        }
+        if let Some(completion) = local {
+            self.wait_counters[1].push_back(completion);
+        }
     }
 
     /// Enters in the scoreboard the results that are not ready yet of a run that has ended at `end`.
@@ -168,7 +182,7 @@ impl ResidentWave {
         window: usize,
         pipelines: &Pipelines,
     ) -> Result<(), AwaitedResponse> {
-        if run.first().cost.usage.is_some() {
+        if run.has_scoreboard {
             let whole = Use { reads: run.reads, writes: run.writes, offset: 0 };
             let uses = run.instructions.iter().map(|&Scheduled { cost, offset, .. }| {
                 let (reads, writes) = cost.usage.map_or((0, 0), |usage| (usage.reads, usage.writes));
@@ -179,8 +193,8 @@ impl ResidentWave {
                 self.charge(&mut run.instructions[instruction], reason, until);
             }
         }
+        let Some(limits) = run.counter_limits else { return Ok(()) };
         let first = run.first();
-        let Some(limits) = first.cost.counter_limits else { return Ok(()) };
         if first.cost.exits {
             self.charge(first, Stall::Memory, self.stores_sent_at);
         } else {
@@ -194,7 +208,7 @@ impl ResidentWave {
 
     /// Returns when the wait counters are down to `limits`, and the kind of access that they wait for longest. If that
     /// is not known yet, returns the response that is missing.
-    #[inline]
+    #[inline(always)]
     fn wait_for_counters(
         &mut self,
         limits: [u8; 2],

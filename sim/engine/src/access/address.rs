@@ -36,6 +36,12 @@ impl<const N: usize> LaneAddresses<N> {
         self.base + u64::from(self.low.0[lane])
     }
 
+    /// How many lanes the group has.
+    #[inline(always)]
+    pub fn active(&self) -> u32 {
+        if self.is_dense { N as u32 } else { self.mask.count_ones() }
+    }
+
     /// The addresses from the first byte accessed to the last, if each lane accesses `bytes` bytes.
     #[inline(always)]
     pub fn range(&self, bytes: u8) -> Range<u64> {

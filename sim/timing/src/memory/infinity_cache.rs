@@ -5,6 +5,7 @@ use wavesim_report::CacheCounts;
 
 use super::hbm::Hbm;
 use crate::cache::{Cache, Line};
+use crate::coalesce::sector_count;
 use crate::placement::Sets;
 use crate::server::Slices;
 
@@ -40,7 +41,7 @@ impl InfinityCache {
         self.counts.record(missing == 0);
         line.fill(sectors, false);
         if missing != 0 {
-            line.arrival = line.arrival.max(hbm.read(block, time, missing.count_ones()));
+            line.arrival = line.arrival.max(hbm.read(block, time, sector_count(missing)));
         }
         let done = line.arrival.max(self.slices.read(block, time, sectors) + self.latency);
         write_back(gpu, hbm, time, evicted);
@@ -57,7 +58,7 @@ impl InfinityCache {
     pub fn write(&mut self, gpu: &Gpu, hbm: &mut Hbm, time: u64, line_number: u64, sectors: u8) -> u64 {
         let (line, evicted) = self.tags.touch(line_number);
         line.fill(sectors, true);
-        let bytes = sectors.count_ones() * gpu.l2.sector_bytes;
+        let bytes = sector_count(sectors) * gpu.l2.sector_bytes;
         let start = self.slices.write(gpu.l2.interleave_block(line_number), time, bytes);
         start.max(write_back(gpu, hbm, time, evicted))
     }
@@ -67,7 +68,7 @@ impl InfinityCache {
 #[inline]
 fn write_back(gpu: &Gpu, hbm: &mut Hbm, time: u64, evicted: Option<Line>) -> u64 {
     match evicted.filter(|line| line.dirty() != 0) {
-        Some(line) => hbm.write(gpu.l2.interleave_block(line.number()), time, line.dirty().count_ones()),
+        Some(line) => hbm.write(gpu.l2.interleave_block(line.number()), time, sector_count(line.dirty())),
         None => time,
     }
 }

@@ -14,6 +14,8 @@ const MOST_GROUPS: u32 = u64::BITS;
 #[derive(Clone, Copy)]
 pub(super) struct Interleave {
     pub groups: u32,
+    /// The sets that a group has on each chiplet.
+    pub sets: Sets,
     /// The base-2 logarithms of the bytes in a line of L2, and of the lines in an interleave block.
     line_shift: u32,
     block_shift: u32,
@@ -40,8 +42,10 @@ impl Interleave {
         let divisor = shares.into_iter().chain(hashed_blocks).fold(0, |divisor, count| count.gcd(&divisor));
         // Plain sets follow the low bits of an address, which a hash that picks a group would scatter.
         let most = if l2.placement == Placement::Plain { 1 } else { MOST_GROUPS };
+        let groups = (1..=most).rfind(|&groups| divisor % u64::from(groups) == 0).unwrap_or(1);
         Self {
-            groups: (1..=most).rfind(|&groups| divisor % u64::from(groups) == 0).unwrap_or(1),
+            groups,
+            sets: l2_sets(gpu).in_group(groups),
             line_shift: l2.line_bytes.ilog2(),
             block_shift: (l2.interleave_bytes / l2.line_bytes).ilog2(),
             hashed_blocks,
@@ -51,7 +55,7 @@ impl Interleave {
     /// One group that has everything.
     #[cfg(test)]
     pub fn whole(gpu: &Gpu) -> Self {
-        Self { groups: 1, ..Self::new(gpu) }
+        Self { groups: 1, sets: l2_sets(gpu), ..Self::new(gpu) }
     }
 
     /// The group that serves an address.

@@ -8,6 +8,7 @@ use super::hbm::Hbm;
 use super::infinity_cache::InfinityCache;
 use super::interleave::Interleave;
 use super::tlb::Tlb;
+use crate::coalesce::sector_count;
 use crate::hash::hashed_index;
 use crate::server::{Server, ServiceTime};
 
@@ -32,23 +33,23 @@ impl MemorySide {
     }
 
     /// Reads sectors for L2, of the line at a physical `address`. Returns the cycle at which they reach the compute unit.
-    #[inline]
+    #[inline(always)]
     pub fn read(&mut self, gpu: &Gpu, time: u64, address: u64, line_number: u64, sectors: u8) -> u64 {
-        self.requests.reads += u64::from(sectors.count_ones());
+        self.requests.reads += u64::from(sector_count(sectors));
         let translation = self.tlb.translate(gpu, address);
         let done = match &mut self.infinity_cache {
             Some(cache) => cache.read(gpu, &mut self.hbm, time, line_number, sectors),
-            None => self.hbm.read(gpu.l2.interleave_block(line_number), time, sectors.count_ones()),
+            None => self.hbm.read(gpu.l2.interleave_block(line_number), time, sector_count(sectors)),
         };
         done + translation
     }
 
     /// Takes one or more dirty sectors from L2. Returns the cycle at which there is room for them.
     pub fn write(&mut self, gpu: &Gpu, time: u64, line_number: u64, sectors: u8) -> u64 {
-        self.requests.writes += u64::from(sectors.count_ones()) * gpu.l2.write_requests(gpu.l2.sector_bytes);
+        self.requests.writes += u64::from(sector_count(sectors)) * gpu.l2.write_requests(gpu.l2.sector_bytes);
         match &mut self.infinity_cache {
             Some(cache) => cache.write(gpu, &mut self.hbm, time, line_number, sectors),
-            None => self.hbm.write(gpu.l2.interleave_block(line_number), time, sectors.count_ones()),
+            None => self.hbm.write(gpu.l2.interleave_block(line_number), time, sector_count(sectors)),
         }
     }
 

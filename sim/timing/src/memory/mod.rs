@@ -14,6 +14,7 @@ mod kinds;
 mod l2;
 mod latencies;
 mod link;
+mod lookup;
 mod memory_side;
 mod parallel;
 mod recent;
@@ -28,6 +29,7 @@ use interleave::{Interleave, l2_sets};
 use l2::L2;
 pub(crate) use latencies::{Latencies, Service};
 use link::{Link, Route};
+pub(crate) use lookup::Lookup;
 pub(crate) use parallel::{Outbox, Responses};
 use request::RequestCounts;
 pub(crate) use request::{AtomicWork, Request, RequestKind, STACKS_BASE};
@@ -77,13 +79,31 @@ impl MemorySystem {
 
     /// Serves a request from compute unit `unit`. Returns the cycle at which the response reaches that unit.
     pub fn serve(&mut self, memory: &Memory, unit: usize, request: &Request) -> u64 {
+        self.serve_looked_up(memory, unit, request, &self.lookup(unit, request))
+    }
+
+    /// What a request from compute unit `unit` asks of L2.
+    #[inline(always)]
+    pub fn lookup(&self, unit: usize, request: &Request) -> Lookup {
+        Lookup::new(&self.gpu, &self.interleave, unit, request)
+    }
+
+    /// Does the rest of [`Self::serve`], given the request's `lookup`.
+    #[inline(always)]
+    pub fn serve_looked_up(
+        &mut self,
+        memory: &Memory,
+        unit: usize,
+        request: &Request,
+        lookup: &Lookup,
+    ) -> u64 {
         if request.kind == RequestKind::Release {
             return self.release(unit, request.time);
         }
         self.requests.record(&self.gpu, request);
         match self.link.route(&self.gpu, memory, request) {
             Route::Device { earliest } => {
-                let done = self.serve_on_device(unit, request);
+                let done = self.serve_on_device(lookup);
                 self.latencies.add(Service::Migration, earliest.saturating_sub(done));
                 done.max(earliest)
             }
@@ -95,10 +115,9 @@ impl MemorySystem {
     }
 
     #[inline(always)]
-    fn serve_on_device(&mut self, unit: usize, request: &Request) -> u64 {
-        let group = self.interleave.group(request.address);
-        self.used_groups |= 1 << group;
-        self.groups[group].serve(&self.gpu, unit, request)
+    fn serve_on_device(&mut self, lookup: &Lookup) -> u64 {
+        self.used_groups |= 1 << lookup.group;
+        self.groups[usize::from(lookup.group)].serve(&self.gpu, lookup)
     }
 
     /// Serves a release fence, which goes to every group.
@@ -113,8 +132,8 @@ impl MemorySystem {
 
     /// Prefetches the tags that a request is likely to touch.
     #[inline(always)]
-    pub fn prefetch(&mut self, unit: usize, request: &Request, stage: PrefetchStage) {
-        self.groups[self.interleave.group(request.address)].prefetch(&self.gpu, unit, request, stage);
+    pub fn prefetch(&mut self, lookup: &Lookup, stage: PrefetchStage) {
+        self.groups[usize::from(lookup.group)].prefetch(lookup, stage);
     }
 
     /// Flushes L2 as the end of a launch does, from `time` on. Returns the cycle at which the flush is done.

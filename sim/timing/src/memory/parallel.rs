@@ -11,23 +11,15 @@ use wavesim_memory::Memory;
 use super::kinds::{Kind, Kinds};
 use super::l2::L2;
 use super::request::RequestCounts;
-use super::{MemorySystem, Request, RequestKind};
+use super::{Lookup, MemorySystem, Request, RequestKind};
 use crate::event_order::EventOrder;
-
-/// A request, with its compute unit and its slice group among those of one host thread.
-#[derive(Clone, Copy)]
-struct Routed {
-    request: Request,
-    unit: u16,
-    group: u8,
-}
 
 /// The requests that some neighbouring compute units have sent in a quantum, sorted by the thread that serves them.
 #[derive(Default)]
 #[repr(align(64))]
 pub(crate) struct Outbox {
-    /// For each thread, those of the scalar caches, and then those of the vector caches.
-    by_thread: Vec<[Vec<Routed>; 2]>,
+    /// For each thread, those of the scalar caches, and then those of the vector caches. Their groups are numbered from the thread's first.
+    by_thread: Vec<[Vec<Lookup>; 2]>,
     /// The thread of each request, in the order of posting.
     threads: Vec<u8>,
     /// While responses are collected: how many have been, in all and from each thread.
@@ -76,19 +68,19 @@ impl Responses {
             let lists: Vec<_> = outboxes.iter().map(|outbox| &outbox.by_thread[thread][list][..]).collect();
             for (outbox, requests) in lists.iter().enumerate() {
                 by_outbox[outbox][list].resize(requests.len(), 0);
-                order.add(outbox, requests.iter().map(|it| it.request.time));
+                order.add(outbox, requests.iter().map(|it| it.time));
             }
             let Ok(()) = order.handle::<_, Infallible>(
                 groups,
                 #[inline(always)]
                 |groups, outbox, index, stage| {
-                    let Routed { request, unit, group } = &lists[outbox][index];
-                    groups[usize::from(*group)].prefetch(gpu, (*unit).into(), request, stage);
+                    let lookup = &lists[outbox][index];
+                    groups[usize::from(lookup.group)].prefetch(lookup, stage);
                 },
                 #[inline(always)]
                 |groups, outbox, index| {
-                    let Routed { request, unit, group } = &lists[outbox][index];
-                    let done = groups[usize::from(*group)].serve(gpu, (*unit).into(), request);
+                    let lookup = &lists[outbox][index];
+                    let done = groups[usize::from(lookup.group)].serve(gpu, lookup);
                     (by_outbox[outbox][list][index], last) = (done, done.max(last));
                     Ok(())
                 },
@@ -119,15 +111,15 @@ impl Outbox {
         list: usize,
         requests: &[Request],
     ) {
-        let size = system.groups_per_thread(self.by_thread.len()) as u32;
+        let size = system.groups_per_thread(self.by_thread.len()) as u8;
         for &request in requests {
             self.needs_one_thread |= request.kind == RequestKind::Release
                 || self.kinds.at(&system.gpu, memory, request.address) != Kind::Device;
             self.counts.record(&system.gpu, &request);
-            let group = system.interleave.group(request.address) as u32;
-            let routed = Routed { request, unit: unit as u16, group: (group % size) as u8 };
-            self.by_thread[(group / size) as usize][list].push(routed);
-            self.threads.push((group / size) as u8);
+            let lookup = system.lookup(unit, &request);
+            let (thread, group) = (lookup.group / size, lookup.group % size);
+            self.by_thread[usize::from(thread)][list].push(Lookup { group, ..lookup });
+            self.threads.push(thread);
         }
     }
 

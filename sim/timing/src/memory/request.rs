@@ -3,6 +3,8 @@
 use wavesim_gpu::Gpu;
 use wavesim_report::Requests;
 
+use crate::coalesce::sector_count;
+
 /// The address from which the caches see the waves' stacks. It is above any real address.
 pub(crate) const STACKS_BASE: u64 = 1 << 52;
 
@@ -57,7 +59,7 @@ pub(crate) struct Request {
 
 impl Request {
     pub fn bytes(&self) -> u32 {
-        u32::from(self.sector_bytes) * self.sectors.count_ones()
+        u32::from(self.sector_bytes) * sector_count(self.sectors)
     }
 }
 

@@ -20,7 +20,7 @@ impl Tlb {
     }
 
     /// Returns the cycles that translating `address` adds to a read.
-    #[inline]
+    #[inline(always)]
     pub fn translate(&mut self, gpu: &Gpu, address: u64) -> u64 {
         let page = address >> (10 + gpu.tlb.page_kib.trailing_zeros());
         if self.pages.touch(page) { 0 } else { gpu.tlb.miss_latency.into() }

@@ -1,146 +1,128 @@
 //! Issues a run by the steps of the plain model, with each shortcut that is switched on in between.
 
-use wavesim_engine::Outcome;
+use wavesim_engine::{Outcome, Stop};
 use wavesim_report::Stall;
 
 use super::parking::{Iteration, ParkedWave};
 use super::retry_loops;
-use crate::access::{self, Hooks};
+use crate::access::{AccessObserver, Hooks};
 use crate::compute_unit::ComputeUnit;
 use crate::ids::Instruction;
-use crate::issue::{Issued, Progress, execute, execute_run};
-use crate::turn::{NEVER, Turn};
+use crate::issuing_wave::{IssuingWave, Progress};
+use crate::straight_run::StraightRun;
 use crate::worker::Worker;
 
-impl ComputeUnit {
-    /// Stands in for [`Self::issue_run`].
+impl IssuingWave<'_, '_> {
+    /// Stands in for [`Self::issue`].
     #[inline(always)]
-    pub fn issue_with_shortcuts(
-        &mut self,
-        worker: &mut Worker,
-        turn: Turn,
-        position: usize,
-        first: Instruction,
-    ) -> Outcome<Progress> {
-        let queue = &mut self.simds[turn.simd].waves[position].run_ahead;
-        if queue.front().is_none() {
-            return self.execute_with_shortcuts(worker, turn, position, first);
+    pub fn issue_with_shortcuts(&mut self, run: &mut StraightRun, first: Instruction) -> Outcome<Progress> {
+        let mut stop = Stop::Yield;
+        if self.resident.run_ahead.front().is_some() {
+            // The run was executed ahead, so only its time is left to account for.
+            if !run.is_local {
+                self.send_shuffle(run, first);
+            }
+        } else if self.can_run_ahead(run) {
+            stop = self.run_ahead(run, first)?;
+        } else {
+            return self.issue_waiting(run, first);
         }
-        // The run was executed ahead, so only its time is left to account for.
-        let run = worker.profile.run(first.step);
-        queue.pop(run.end);
-        Ok(Progress::Next(match run.is_local {
-            true => self.account(worker, turn, position, first, &Issued::LOCAL),
-            false => self.account_for_shuffle(worker, turn, position, first),
-        }))
+        self.resident.run_ahead.pop(run.end);
+        let next = self.account(run, first);
+        Ok(self.handle_stop(run, stop, next))
     }
 
-    /// Accounts for an instruction that was executed ahead, and that goes through a memory pipeline all the same.
+    /// Sends an instruction that was executed ahead through LDS's crossbar.
     #[inline(never)]
-    fn account_for_shuffle(
-        &mut self,
-        worker: &mut Worker,
-        turn: Turn,
-        position: usize,
-        shuffle: Instruction,
-    ) -> Instruction {
-        let class = worker.profile.run(shuffle.step).class;
-        let completions = access::completions(worker.setup, &mut self.pipelines, turn, class, None, None);
-        self.account(worker, turn, position, shuffle, &Issued { completions, ..Issued::LOCAL })
+    fn send_shuffle(&mut self, run: &StraightRun, shuffle: Instruction) {
+        let hooks = &mut Hooks::default();
+        AccessObserver::new(self.setup, self.pipelines, self.turn, run.class, self.resident, hooks)
+            .add_in_flight(run.writes, shuffle.window);
     }
 
-    /// Issues a run that has not been executed yet.
-    #[inline(never)]
-    fn execute_with_shortcuts(
-        &mut self,
-        worker: &mut Worker,
-        turn: Turn,
-        position: usize,
-        first: Instruction,
-    ) -> Outcome<Progress> {
-        let Self { simds, teams, pipelines, records, .. } = self;
-        let (setup, start) = (worker.setup, simds[turn.simd].start_of(position));
-        let (resident, run) = (&mut simds[turn.simd].waves[position], worker.profile.run(first.step));
-        let (id, team) = (resident.id, resident.id.team(teams));
-        let is_watched = team.is_inspected() || setup.is_profiled();
-        let (wave, lds, step) = (&mut team.waves[id.number], &team.lds, &setup.grid.code.steps[first.step]);
-        wave.vregs.prefetch(run.vregs_to_prefetch);
+    /// Whether nothing needs to see each of the wave's instructions, and its registers have the results of all its atomics.
+    #[inline(always)]
+    fn can_run_ahead(&mut self, run: &StraightRun) -> bool {
+        let (resident, wave) = (&*self.resident, &self.team.waves[self.resident.id.number]);
+        let is_watched = self.team.is_inspected() || self.setup.is_profiled();
+        let is_measured = resident.spin_detector.is_due() || resident.loops.is_measuring();
+        self.setup.shortcuts.run_ahead
+            && !(run.is_atomic || is_watched || is_measured)
+            && resident.run_ahead.has_all_results(self.turn)
+            && !resident.run_ahead.may_spin(wave)
+    }
 
+    /// Executes a run and as much of the code after it as can run early, and queues all of that.
+    #[inline(never)]
+    fn run_ahead(&mut self, run: &StraightRun, first: Instruction) -> Outcome<Stop> {
+        self.wave().vregs.prefetch(run.vregs_to_prefetch);
+        self.resident.run_ahead.restart(first);
+        let (hooks, before) =
+            (&mut Hooks { runs_ahead: true, ..Hooks::default() }, self.interpreter.counts.instructions);
+        let stop = self.execute(run, first, self.turn.time, false, hooks)?;
+        let executed = self.interpreter.counts.instructions - before;
+        self.shortcut_counts.run_ahead += executed.saturating_sub(run.instructions.len() as u64);
+        Ok(stop)
+    }
+
+    /// Issues a run with the shortcuts for waves that wait for others.
+    #[inline(never)]
+    fn issue_waiting(&mut self, run: &mut StraightRun, first: Instruction) -> Outcome<Progress> {
+        let (setup, start, resident) = (self.setup, self.start_of(run), &mut *self.resident);
+        let (id, wave) = (resident.id, &mut self.team.waves[resident.id.number]);
         let may_spin = resident.run_ahead.may_spin(wave) || resident.loops.is_measuring();
-        if may_spin || step.is_atomic && resident.spin_detector.is_due() {
-            // The shortcuts for waves that wait compare and copy registers.
+        if may_spin || run.is_atomic && resident.spin_detector.is_due() {
+            // These shortcuts compare and copy registers.
             wave.vregs.expand_all();
         }
-        let has_no_pending_write = || pipelines.pending_writes.iter().all(|it| it.wave != id);
+        let has_no_pending_write = || self.pipelines.pending_writes.iter().all(|it| it.wave != id);
         if setup.shortcuts.memoize_loops
             && may_spin
             && let Some((counts, cycles)) = resident.loops.try_skip(wave, run, start, has_no_pending_write)
         {
-            worker.interpreter.counts += counts;
-            worker.shortcut_counts.memoized += counts.instructions;
+            self.interpreter.counts += counts;
+            self.shortcut_counts.memoized += counts.instructions;
             resident.spin_detector.iteration().into_iter().for_each(|iteration| iteration.counts += counts);
             resident.charge(run.first(), Stall::Dependency, start + cycles);
             return Ok(Progress::Next(Instruction::next_of(wave)));
         }
 
         // Code without a scoreboard counts its responses, which must then come in order. A parked wave's do not.
-        let may_park = step.is_atomic && run.first().cost.usage.is_some() && setup.shortcuts.park_spinners;
-        let spin = may_park.then(|| resident.spin_detector.detect(&setup.grid, wave, lds)).flatten();
-
-        let has_all_results = resident.run_ahead.restart(wave, step, turn);
-        let is_measured = resident.spin_detector.iteration().is_some() || resident.loops.is_measuring();
-        let sees_each_instruction = is_measured || is_watched || resident.run_ahead.may_spin(wave);
-        let runs_ahead = setup.shortcuts.run_ahead && has_all_results && !sees_each_instruction;
-        let (end, length) = (run.end, run.instructions.len() as u64);
-
-        let mut hooks = Hooks { runs_ahead, holds_atomic: spin.is_some(), ..Hooks::default() };
-        let counts_before = worker.interpreter.counts;
-        let issued = if runs_ahead {
-            resident.run_ahead.push(first.step);
-            let issued = execute(worker, turn, resident, team, pipelines, records, &mut hooks)?;
-            resident.run_ahead.pop(end);
-            issued
-        } else {
-            execute_run(worker, turn, start, resident, team, pipelines, records, &mut hooks)?
-        };
-        let executed = worker.interpreter.counts.instructions - counts_before.instructions;
-        worker.shortcut_counts.run_ahead += executed.saturating_sub(length);
-        if is_measured {
-            let counts = worker.interpreter.counts - counts_before;
-            resident.loops.count(counts);
-            resident.spin_detector.count(counts, hooks.interactions, issued.stop);
+        let may_park = run.is_atomic && run.has_scoreboard && setup.shortcuts.park_spinners;
+        let spin =
+            may_park.then(|| resident.spin_detector.detect(&setup.grid, wave, &self.team.lds)).flatten();
+        if run.is_atomic {
+            resident.run_ahead.note_atomic(wave, self.turn);
         }
-        let next = self.account(worker, turn, position, first, &issued);
-        if let Some(iteration) = spin
-            && self.park(worker, turn, position, iteration, hooks)
-        {
-            return Ok(Progress::Blocked);
-        }
-        self.handle_stop(worker, turn, position, issued.stop, next)
+
+        let (mut hooks, before) =
+            (Hooks { holds_atomic: spin.is_some(), ..Hooks::default() }, self.interpreter.counts);
+        let stop = self.execute_run(run, first, &mut hooks)?;
+        let counts = self.interpreter.counts - before;
+        self.resident.loops.count(counts);
+        self.resident.spin_detector.count(counts, hooks.interactions, stop);
+        let next = self.account(run, first);
+        Ok(match spin.and_then(|iteration| self.park(iteration, hooks)) {
+            Some(()) => Progress::Parked,
+            None => self.handle_stop(run, stop, next),
+        })
     }
 
-    /// Takes a spinning wave off its SIMD, if `hooks` held its atomic back. Returns whether they did.
+    /// Parks a spinning wave, if `hooks` held its atomic back.
     #[cold]
-    fn park(
-        &mut self,
-        worker: &mut Worker,
-        turn: Turn,
-        position: usize,
-        iteration: Iteration,
-        hooks: Hooks,
-    ) -> bool {
-        let (Some(request), Some(atomic)) = (hooks.held_request, hooks.held_write) else { return false };
-        let simd = &mut self.simds[turn.simd];
-        let id = simd.waves[position].id;
-        let wave = &mut id.team(&mut self.teams).waves[id.number];
+    fn park(&mut self, iteration: Iteration, hooks: Hooks) -> Option<()> {
+        let (request, atomic, id) = (hooks.held_request?, hooks.held_write?, self.resident.id);
+        let wave = &mut self.team.waves[id.number];
         let value = wave.last_atomic_value;
         // The watchdog runs a copy of the wave from here, which needs the atomic's result. A fault shows on unparking.
-        atomic.dry_run(wave, &mut worker.interpreter.view).ok();
-        self.newly_parked.push(ParkedWave::new(self.index, id, request, atomic, value, iteration));
-        (simd.slots[position].ready, wave.polls_since_write) = (NEVER, 0);
-        true
+        atomic.dry_run(wave, &mut self.interpreter.view).ok();
+        self.newly_parked.push(ParkedWave::new(self.compute_unit, id, request, atomic, value, iteration));
+        wave.polls_since_write = 0;
+        Some(())
     }
+}
 
+impl ComputeUnit {
     /// Carries out a parked wave's atomic, and lets the wave go on when the response arrives, at `time`.
     pub fn unpark(&mut self, worker: &mut Worker, parked: &ParkedWave, time: u64) -> Outcome<()> {
         let id = parked.wave;
@@ -156,10 +138,11 @@ impl ComputeUnit {
             }
         }
         team.apply(&mut worker.interpreter, id.number, retried.as_ref().unwrap_or(&parked.atomic))?;
-        for resident in self.simds.iter_mut().flat_map(|simd| &mut simd.waves).filter(|it| it.id == id) {
-            resident.charge(worker.profile.run(parked.atomic.pc).first(), Stall::Memory, time);
+        for simd in &mut self.simds {
+            let Some(position) = simd.waves.iter().position(|resident| resident.id == id) else { continue };
+            simd.waves[position].charge(worker.profile.run(parked.atomic.pc).first(), Stall::Memory, time);
+            simd.reschedule(position, time, &self.teams, &self.pipelines, &mut worker.profile);
         }
-        self.reschedule(worker, time, |_, _, resident| resident.id == id);
         Ok(())
     }
 }

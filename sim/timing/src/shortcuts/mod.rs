@@ -1,4 +1,4 @@
-//! Ways to simulate faster than the plain model of `issue` does. Each has a file and a switch, and `fast_path` puts
+//! Ways to simulate faster than the plain model of `issuing_wave` does. Each has a file and a switch, and `fast_path` puts
 //! them in front of the plain model.
 
 mod fast_path;
@@ -27,7 +27,7 @@ impl Shortcuts {
     /// Every shortcut.
     pub const ALL: Self = Self { run_ahead: true, park_spinners: true, memoize_loops: true };
 
-    /// The plain model, which executes every instruction in the cycle that it issues.
+    /// The plain model, which interprets every instruction in the turn that it issues.
     pub const NONE: Self = Self { run_ahead: false, park_spinners: false, memoize_loops: false };
 }
 

@@ -6,7 +6,7 @@
 
 use std::ops::Range;
 
-use wavesim_engine::{Code, Step, Wave};
+use wavesim_engine::{Code, Wave};
 
 use crate::ids::Instruction;
 use crate::turn::Turn;
@@ -26,12 +26,12 @@ pub(crate) struct RunAhead {
     executed: u8,
     /// The register window of all the queued instructions.
     window: u32,
-    /// Each run is the instructions that start in a range of steps. The first of them starts the range.
-    runs: [Range<u32>; CAPACITY],
     /// The end of the quantum in which the wave last issued an atomic. The atomic's result is missing until then.
     atomic_pending_until: u64,
     /// The value that the atomic before that one found.
     earlier_atomic_value: u64,
+    /// Each run is the instructions that start in a range of steps. The first of them starts the range.
+    runs: [Range<u32>; CAPACITY],
 }
 
 impl RunAhead {
@@ -55,15 +55,21 @@ impl RunAhead {
         self.executed - self.issued >= FAR
     }
 
-    /// Resets the empty queue as `wave` is about to execute and issue `step`. Returns whether the wave's registers will
-    /// then hold the results of all its atomics, without which it must not run ahead.
-    #[inline]
-    pub fn restart(&mut self, wave: &Wave, step: &Step, turn: Turn) -> bool {
-        (self.issued, self.executed, self.window) = (0, 0, wave.vregs.window as u32);
-        if step.is_atomic {
-            (self.atomic_pending_until, self.earlier_atomic_value) =
-                (turn.quantum_end, wave.last_atomic_value);
-        }
+    /// Fills the empty queue with the instruction that the wave is about to execute.
+    #[inline(always)]
+    pub fn restart(&mut self, Instruction { step, window }: Instruction) {
+        (self.issued, self.executed, self.window) = (0, 0, window as u32);
+        self.push(step);
+    }
+
+    /// Takes note that `wave` is about to execute an atomic.
+    pub fn note_atomic(&mut self, wave: &Wave, turn: Turn) {
+        (self.atomic_pending_until, self.earlier_atomic_value) = (turn.quantum_end, wave.last_atomic_value);
+    }
+
+    /// Whether the wave's registers hold the results of all its atomics, without which it must not run ahead.
+    #[inline(always)]
+    pub fn has_all_results(&self, turn: Turn) -> bool {
         self.atomic_pending_until <= turn.time
     }
 
@@ -73,7 +79,7 @@ impl RunAhead {
     pub fn may_spin(&self, wave: &Wave) -> bool {
         let is_retrying =
             || wave.polls_since_write > 1 && wave.last_atomic_value != self.earlier_atomic_value;
-        wave.polls_since_write != 0 && self.atomic_pending_until != 0 && !is_retrying()
+        self.atomic_pending_until != 0 && wave.polls_since_write != 0 && !is_retrying()
     }
 
     /// Queues the instruction at `pc` if `wave` may execute it now.
@@ -106,7 +112,7 @@ impl RunAhead {
 
     /// Queues the instruction at `pc`, which does not follow the last one in the code.
     #[inline(always)]
-    pub fn push(&mut self, pc: usize) {
+    fn push(&mut self, pc: usize) {
         self.runs[usize::from(self.executed)] = pc as u32..pc as u32 + 1;
         self.executed += 1;
     }
