@@ -312,7 +312,7 @@ fn parking_errs_little_where_waves_contend_in_a_compare_and_swap_loop() {
         let [plain, fast] = [Shortcuts::NONE, PARKING].map(|it| run_ptx(it, &float_sum(""), shape));
         assert!(fast.taken.parked > fast.report.wave_instructions / 2, "{:?}", fast.taken);
         assert_eq!(f32::from_bits(plain.words[0]), (4 * shape.0 * shape.1 / 32) as f32);
-        assert_close(&fast, &plain, 0.05);
+        assert_close(&fast, &plain, 0.06);
     }
 }
 

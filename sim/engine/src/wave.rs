@@ -1,6 +1,6 @@
 //! The state of a wave.
 
-use wavesim_ir::{FloatMode, MASK, MODE, Operand};
+use wavesim_ir::{FloatMode, LANES, MASK, MODE, Operand};
 use wavesim_memory::prefetch;
 
 use crate::paths::Paths;
@@ -190,6 +190,17 @@ impl Wave {
             Operand::Vreg(vreg) => Vreg(self.vregs.starting_at(vreg.into())[0]),
             uniform => Vreg([self.lane_word(uniform, 0); N]),
         }
+    }
+
+    /// One word of `operand` for every lane, and zeros for any lanes that the wave lacks.
+    #[inline]
+    pub fn words_of(&self, operand: Operand) -> [u32; LANES] {
+        if usize::from(self.lanes) == LANES {
+            return self.vreg(operand).0;
+        }
+        let mut words = [0; LANES];
+        words[..WARP_LANES].copy_from_slice(&self.vreg::<WARP_LANES>(operand).0);
+        words
     }
 
     /// The mask of the lanes, active or not, in which `operand` is not zero.

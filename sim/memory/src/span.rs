@@ -185,6 +185,7 @@ impl<'a> Span<'a> {
             ..8 => (offset..offset + size).all(|offset| self.read(offset) == [byte]),
             _ => {
                 let (start, expected) = (self.at(offset, size), u64::from_le_bytes([byte; 8]));
+                prefetch_bytes(start.wrapping_add(2 * size), size);
                 // SAFETY: `at` checked the bounds, and no index is past `size - 8`.
                 let differ = |index| u64::from_le_bytes(unsafe { racy::load(start, index) }) ^ expected;
                 (0..size / 8).fold(differ(size - 8), |differences, word| differences | differ(8 * word)) == 0

@@ -33,7 +33,8 @@ pub(super) fn sync_object_of(address: u64) -> SyncSet {
 }
 
 /// Raises each entry of `into` to the matching entry of `other`.
-fn join<const N: usize>(into: &mut [u32; N], other: &[u32; N]) {
+#[inline]
+fn join(into: &mut [u32], other: &[u32]) {
     into.iter_mut().zip(other).for_each(|(ours, &theirs)| *ours = theirs.max(*ours));
 }
 
@@ -48,9 +49,13 @@ struct VectorClock {
 impl VectorClock {
     const ZERO: Self = Self { epochs: [0; LANES], releases: [0; SYNC_OBJECTS] };
 
-    fn join(&mut self, other: &Self) {
-        join(&mut self.epochs, &other.epochs);
-        join(&mut self.releases, &other.releases);
+    /// Joins the clocks of a team that has so many `waves`.
+    #[inline]
+    fn join(&mut self, other: &Self, waves: usize) {
+        join(&mut self.epochs[..waves], &other.epochs);
+        if other.releases != [0; SYNC_OBJECTS] {
+            join(&mut self.releases, &other.releases);
+        }
     }
 }
 
@@ -171,7 +176,7 @@ impl TeamClocks {
     pub fn release(&mut self, grid: &GridClocks, wave: usize, objects: SyncSet) {
         let clock = &self.waves[wave].0;
         if objects & LDS != 0 {
-            self.lds.join(clock);
+            self.lds.join(clock, self.waves.len());
         }
         if objects & !LDS != 0 {
             grid.release(self.team, self.waves.len(), clock, objects & !LDS);
@@ -181,9 +186,9 @@ impl TeamClocks {
 
     /// Has a wave acquire sync objects, so that all their releases so far happen before its next step.
     pub fn acquire(&mut self, grid: &GridClocks, wave: usize, objects: SyncSet) {
-        let clock = &mut self.waves[wave].0;
+        let (waves, clock) = (self.waves.len(), &mut self.waves[wave].0);
         if objects & LDS != 0 {
-            clock.join(&self.lds);
+            clock.join(&self.lds, waves);
         }
         if objects & !LDS != 0 {
             grid.acquire(clock, objects & !LDS);
@@ -198,20 +203,20 @@ impl TeamClocks {
     /// Records that a wave has reached `barrier`, or has exited if there is none, and that this releases the waves in
     /// the mask `released`.
     pub fn arrive(&mut self, wave: usize, barrier: Option<u8>, released: u64) {
+        let waves = self.waves.len();
         match barrier.map(|barrier| usize::from(barrier) % BARRIERS) {
             Some(barrier) => {
                 self.barriers.resize(self.barriers.len().max(barrier + 1), VectorClock::ZERO);
-                self.barriers[barrier].join(&self.waves[wave].0);
+                self.barriers[barrier].join(&self.waves[wave].0, waves);
                 self.waves[wave].1 = barrier as u8;
                 self.tick(wave);
             }
-            None => self.exited.join(&self.waves[wave].0),
+            None => self.exited.join(&self.waves[wave].0, waves),
         }
-        for (clock, barrier) in
-            self.waves.iter_mut().enumerate().filter(|it| released >> it.0 & 1 != 0).map(|it| it.1)
-        {
-            clock.join(&self.barriers[usize::from(*barrier)]);
-            clock.join(&self.exited);
+        for wave in lanes_of(released) {
+            let (clock, barrier) = &mut self.waves[wave];
+            clock.join(&self.barriers[usize::from(*barrier)], waves);
+            clock.join(&self.exited, waves);
         }
     }
 }

@@ -115,51 +115,35 @@ impl AccessCheck<'_> {
         if !conflicting[..if writes { 5 } else { 2 }].iter().all(|cells| is_empty(cells)) {
             return false;
         }
-        let record = |cells: &Cells, lanes: Range<usize>, first: usize| {
-            for (lane, cells) in lanes.zip(cells.force()[first..].chunks(words)) {
-                cells.iter().for_each(|cell| cell.store(self.instruction.with_lane(lane, 0xf).0, Release));
-            }
-        };
+        // The cell of each word. For so few words, a product finds the lane as a quotient would.
+        let reciprocal = (1usize << 16).div_ceil(words);
+        let own = |word: usize| self.instruction.with_lane(lanes.start + ((word * reciprocal) >> 16), 0xf);
         if let Effect::Store(from) = self.group.access.effect {
-            let values = &page.value.force()[indices];
+            let values = &page.value.force()[indices.clone()];
             for word in 0..words {
-                let stored =
-                    lanes.clone().map(|lane| self.current.wave.lane_word(from.word(word as u8), lane));
-                stored
-                    .zip(values[word..].iter().step_by(words))
-                    .for_each(|(word, value)| value.store(word, Relaxed));
+                let stored = self.current.wave.words_of(from.word(word as u8));
+                for (values, &stored) in values.chunks_exact(words).zip(&stored[lanes.clone()]) {
+                    values[word].store(stored, Relaxed);
+                }
             }
-            record(&page.write, lanes, first);
+            let cells = page.write.force()[indices].iter().enumerate();
+            cells.for_each(|(word, cell)| cell.store(own(word).0, Release));
             return true;
         }
 
-        // Words that the same instructions have read get the same read cell, unless it depends on their lanes.
-        let reads = [0, 1].map(|slot| &page.reads[slot].get().unwrap_or(&EMPTY)[indices.clone()]);
-        let reads_at =
-            |index: usize| reads.map(|cells| ShadowCell(cells[index].load(Relaxed) & !ShadowCell::LANE_BITS));
-        let mut start = 0;
-        while start < lanes.len() {
-            let earlier = reads_at(start * words);
-            let same = (start * words..indices.len()).take_while(|&index| reads_at(index) == earlier).count()
-                / words;
-            let is_own = |it: &ShadowCell| {
-                it.0 != 0
-                    && it.wave() == self.instruction.wave()
-                    && self.layout.team(*it) == self.current.team
-            };
-            let depends_on_lane =
-                |it: &ShadowCell| is_own(it) && self.layout.epoch(*it) >= self.epochs[it.wave()];
-            if same == 0 || self.lanes_can_race && earlier.iter().any(depends_on_lane) {
-                return false;
+        // Which cell a read takes is the same for neighbouring words if the same instructions have read them, with lanes
+        // at the same distance from this access's.
+        let [first_reads, second_reads] =
+            [0, 1].map(|slot| &page.reads[slot].get().unwrap_or(&EMPTY)[indices.clone()]);
+        let (mut pattern, mut taken) = ([u64::MAX; 2], None);
+        for (word, (first, second)) in first_reads.iter().zip(second_reads).enumerate() {
+            let (own, reads) = (own(word), [first.load(Relaxed), second.load(Relaxed)]);
+            let relative = reads.map(|it| ShadowCell(it).relative_to(own));
+            if relative != pattern || self.simd_lanes > 1 {
+                let slot = self.read_to_replace(reads.map(ShadowCell), own);
+                (pattern, taken) = (relative, slot.map(|slot| &page.reads[slot].force()[indices.clone()]));
             }
-            if let Some(slot) = self.read_to_replace(earlier, self.instruction) {
-                record(
-                    &page.reads[slot],
-                    lanes.start + start..lanes.start + start + same,
-                    first + start * words,
-                );
-            }
-            start += same;
+            taken.into_iter().for_each(|cells| cells[word].store(own.0, Release));
         }
         true
     }

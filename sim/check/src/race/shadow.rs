@@ -20,7 +20,7 @@ pub(super) struct ShadowCell(pub u64);
 
 impl ShadowCell {
     /// The bits of the lane.
-    pub const LANE_BITS: u64 = 0x3f << 4;
+    const LANE_BITS: u64 = 0x3f << 4;
 
     /// The bytes of the word that were accessed, as a mask of four bits. The mask of an empty cell is zero.
     #[inline(always)]
@@ -42,6 +42,13 @@ impl ShadowCell {
     #[inline(always)]
     pub fn with_lane(self, lane: usize, bytes: u64) -> Self {
         Self(self.0 | (lane as u64) << 4 | bytes)
+    }
+
+    /// The cell's bits with its lane counted from that of `other`, or zero for an empty cell.
+    #[inline(always)]
+    pub fn relative_to(self, other: Self) -> u64 {
+        let lane = self.0.wrapping_sub(other.0 & Self::LANE_BITS) & Self::LANE_BITS;
+        if self.0 == 0 { 0 } else { self.0 & !Self::LANE_BITS | lane }
     }
 
     /// The cell without its lane and bytes, which is what all the cells of one wave's instruction have in common.

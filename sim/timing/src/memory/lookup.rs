@@ -50,14 +50,16 @@ impl Lookup {
                     sectors | ((2 << sector(first + bytes - 1)) - (1u8 << sector(first)))
                 }),
         };
-        let (near, line) = (chiplet_of(gpu, unit), Place::new(interleave.sets, interleave.line(address)));
+        let group = interleave.group(address);
+        let (near, line) =
+            (chiplet_of(gpu, unit), Place::new(interleave.sets.of_group(group), interleave.line(address)));
         let home = match (l2.far_latency, kind) {
             (Some(_), _) => hashed_index(address / HOME_BYTES, gpu.chiplets) as u8,
             // All atomics on one line must meet in one of the separate caches.
             (None, RequestKind::Atomic(_)) => hashed_index(line.number, gpu.chiplets) as u8,
             (None, _) => near,
         };
-        let (bytes, group) = (request.bytes() as u16, interleave.group(address) as u8);
+        let (bytes, group) = (request.bytes() as u16, group as u8);
         Self { time, address, line, kind, bytes, sectors, group, near, home }
     }
 }
