@@ -48,7 +48,7 @@ fn finds_what_is_marked(check: &str, options: &str) {
         rig.build(gpu, &source, "-O2");
         let (done, unchecked) = rig.run("", &format!("--gpu {gpu} --mode functional --check none"));
         done.succeeded();
-        for mode in ["functional", "timed"] {
+        for mode in ["functional", "functional --jit-threshold 0", "timed"] {
             let (done, report) = rig.run("", &format!("--gpu {gpu} --mode {mode} {options}"));
             assert_finds_exactly(&report, &source, &marked(&source, "BUG"), &marked(&source, "PEER"));
             assert_eq!((done.code, report.launches.len()), (Some(1), unchecked.launches.len()));

@@ -93,7 +93,7 @@ fn a_long_launch_shows_an_estimate_on_a_terminal_only() {
       static float a[440 * 256];
     #pragma omp target teams distribute parallel for
       for (int i = 0; i < 440 * 256; i++)
-        for (int step = 0; step < 50000; step++) a[i] = a[i] * a[i] + 0.25f;
+        for (int step = 0; step < 50000000; step++) a[i] = a[i] * a[i] + 0.25f;
     }";
     rig.build("mi250x", &rig.write("long.c", source), "-O2");
     let line = format!("'{WAVESIM}' run --gpu mi250x --threads 1 --timeout 4 -- ./program");

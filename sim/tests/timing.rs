@@ -224,21 +224,38 @@ fn a_load_sees_the_store_just_before_it() {
     assert_eq!(download(&device, buffer, 512), [9; 512]);
 }
 
+/// Asserts that a loop gives the same figures and the same `words` of its buffer on any number of host threads.
+fn assert_repeats_on_any_number_of_threads(gpu: &str, body: &str, words: usize) {
+    let run = |threads| {
+        let device = Device::new(
+            Gpu::load(gpu, &[]).unwrap(),
+            Options { threads: NonZero::new(threads), ..Options::default() },
+        );
+        let kernel = looped(&device, "v_mov_b32 v3, v1", body, &[]);
+        let buffer = device.allocate(4 * words as u64).unwrap();
+        let timings = [(); 2].map(|()| time(&device, &kernel, (1000, 256), [buffer, 3, 0]));
+        (timings, download(&device, buffer, words))
+    };
+    let first = run(1);
+    assert!([2, 5].into_iter().all(|threads| run(threads) == first), "{gpu}");
+}
+
 #[test]
 fn even_a_racy_kernel_repeats_on_any_number_of_threads() {
     // Every thread reads, changes and writes words of one small table, and the values that it reads choose its next
     // address.
     let body = "v_and_b32 v2, 0x3fc, v3\nglobal_load_dword v4, v2, s[4:5] glc\ns_waitcnt vmcnt(0)\n\
                 v_mad_u32_u24 v3, v4, 13, v1\nglobal_store_dword v2, v3, s[4:5]\nglobal_atomic_xor v2, v1, s[4:5] offset:4";
-    let run = |threads| {
-        let device = Device::new(
-            Gpu::load("mi250x", &[]).unwrap(),
-            Options { threads: NonZero::new(threads), ..Options::default() },
-        );
-        let (racy, buffer) = (looped(&device, "v_mov_b32 v3, v1", body, &[]), device.allocate(2048).unwrap());
-        let timings = [(); 2].map(|()| time(&device, &racy, (1000, 256), [buffer, 3, 0]));
-        (timings, download(&device, buffer, 257))
-    };
-    let first = run(1);
-    assert!([2, 5].into_iter().all(|threads| run(threads) == first));
+    assert_repeats_on_any_number_of_threads("mi250x", body, 257);
+}
+
+#[test]
+fn streams_that_partly_overlap_repeat_on_any_number_of_threads() {
+    // A wave's stores overlap those of the next wave, which every fourth time is on another compute unit. Loads queue
+    // behind the stores.
+    let body = "v_lshlrev_b32 v2, 2, v1\nglobal_store_dword v2, v3, s[4:5]\nglobal_store_dword v2, v1, s[4:5] offset:8\n\
+                global_load_dword v4, v2, s[4:5] offset:4000\ns_waitcnt vmcnt(0)\nv_add_u32 v3, v3, v4";
+    for gpu in ["mi250x", "mi300a"] {
+        assert_repeats_on_any_number_of_threads(gpu, body, 257_000);
+    }
 }

@@ -50,7 +50,7 @@ impl Inspector for TeamInspector {
         self.shadow.is_some()
     }
 
-    fn skips_arithmetic(&self, wave_number: usize) -> bool {
+    fn allows_compiled_code(&self, wave_number: usize) -> bool {
         self.shadow.as_ref().is_none_or(|shadow| {
             shadow.taints[wave_number].is_clean()
                 && shadow.races.as_ref().is_none_or(|it| !it.has_acquires(wave_number))
@@ -68,6 +68,25 @@ impl Inspector for TeamInspector {
             shadow.check_access(CurrentStep { context, team, wave_number, wave }, access);
         } else if !shadow.taints[wave_number].is_clean() {
             shadow.taints[wave_number].propagate(context, (team, wave_number), wave, operation);
+        }
+    }
+
+    fn loaded(&mut self, wave_number: usize, wave: &Wave, lanes: &LaneAddresses) {
+        let (context, team, operation) = (&*self.context, self.team, self.context.operation(wave.pc));
+        let (Some(shadow), Operation::Memory(access)) = (&mut self.shadow, operation) else { return };
+        let (current, site) =
+            (CurrentStep { context, team, wave_number, wave }, context.site(wave.pc, access));
+        let region = find_region(&mut shadow.regions, context, lanes.range(0).start);
+        if region.is_some_and(|region| region.allocation.purpose == Purpose::Arguments) {
+            return;
+        }
+        let group = AccessGroup { access, site, lanes, region, shadow: None };
+        if context.checks.memory {
+            alignment::check(current, &group);
+        }
+        if let Some(races) = &mut shadow.races {
+            races.before_step(wave_number, operation);
+            races.check_access(current, &group);
         }
     }
 

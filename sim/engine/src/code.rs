@@ -52,7 +52,6 @@ pub struct Step {
     /// Whether the step's instruction gives the same result whenever it runs: it is wave-local, or only computes on
     /// scalar registers, or is a collective, or only takes time.
     pub can_run_early: bool,
-    pub(crate) is_collective: bool,
     /// Whether a branch leads to the step.
     pub is_target: bool,
     /// Whether the step waits for vector memory, and no earlier step of its block has waited for the same accesses.
@@ -133,7 +132,6 @@ impl Code {
                     is_atomic: properties[instruction as usize].0,
                     is_wave_local: properties[instruction as usize].1,
                     can_run_early: properties[instruction as usize].2,
-                    is_collective: matches!(program.operations[index], Operation::Collective(_)),
                     is_target: false,
                     waits_for_memory: false,
                     used_vregs: first_used..used_vregs.len() as u32,

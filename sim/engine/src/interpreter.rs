@@ -6,7 +6,9 @@ use wavesim_memory::View;
 
 use crate::jit::{Frame, Watcher};
 use crate::step::{Flow, take_steps};
-use crate::{Code, Fault, Grid, Inspector, Observer, Overrun, Step, Stop, Temporaries, Wave, divergence};
+use crate::{
+    Code, Fault, Grid, Inspector, LaneAddresses, Observer, Overrun, Step, Stop, Temporaries, Wave, divergence,
+};
 
 /// Counts of executed instructions.
 #[derive(Clone, Copy, Debug, Default)]
@@ -88,11 +90,13 @@ impl Budget {
 pub(crate) trait Inspection {
     const IS_INSPECTED: bool;
 
-    fn skips_arithmetic(&self) -> bool {
+    fn allows_compiled_code(&self) -> bool {
         true
     }
 
     fn before_step(&mut self, _wave: &mut Wave, _pc: usize) {}
+
+    fn loaded(&mut self, _wave: &Wave, _lanes: &LaneAddresses) {}
 }
 
 impl Inspection for () {
@@ -102,14 +106,19 @@ impl Inspection for () {
 impl Inspection for (&mut (dyn Inspector + 'static), usize) {
     const IS_INSPECTED: bool = true;
 
-    fn skips_arithmetic(&self) -> bool {
-        self.0.skips_arithmetic(self.1)
+    fn allows_compiled_code(&self) -> bool {
+        self.0.allows_compiled_code(self.1)
     }
 
     #[inline(always)]
     fn before_step(&mut self, wave: &mut Wave, pc: usize) {
         wave.pc = pc;
         self.0.before_step(self.1, wave);
+    }
+
+    #[inline(always)]
+    fn loaded(&mut self, wave: &Wave, lanes: &LaneAddresses) {
+        self.0.loaded(self.1, wave, lanes);
     }
 }
 
@@ -186,9 +195,9 @@ impl Interpreter<'_> {
                 && progress.limit == u64::MAX
                 && wave.pc < wave.paths.reschedule_pc
                 && (!O::POSTPONES || observer.allows_compiled_code(wave));
-            let ran = match cache.filter(|_| inspection.skips_arithmetic()) {
+            let ran = match cache.filter(|_| inspection.allows_compiled_code()) {
                 Some(cache) if can_enter => {
-                    self.run_compiled::<O, I>(cache, wave, lds, observer, &mut progress)
+                    self.run_compiled::<O, I>(cache, wave, lds, observer, &mut progress, &mut inspection)
                 }
                 Some(_) => None,
                 None => {

@@ -67,8 +67,13 @@ pub trait Inspector: Send + Sync {
     /// Whether [`before_step`](Self::before_step) is to be called, which slows the team down.
     fn sees_steps(&self) -> bool;
 
-    /// Whether the inspector can do without the steps of a wave that [can run early](crate::Step::can_run_early), for now.
-    fn skips_arithmetic(&self, number: usize) -> bool;
+    /// Whether the inspector can do, for now, without seeing a wave's arithmetic and the accesses to its stack, and can
+    /// see its plain loads from global memory [afterwards](Self::loaded).
+    fn allows_compiled_code(&self, number: usize) -> bool;
+
+    /// Sees the load at a wave's `pc`, which has been made. Its bytes were in bounds in one allocation, and had all been
+    /// written. The wave's registers are those of a later step, but it has not written to memory or synchronised since.
+    fn loaded(&mut self, number: usize, wave: &Wave, lanes: &LaneAddresses);
 
     /// Sees a wave that is about to take the step at its `pc`. The wave must be left as it was.
     fn before_step(&mut self, number: usize, wave: &mut Wave);

@@ -129,6 +129,11 @@ impl MemoryRegion {
         Some(self.states.as_ref()?.span(address - self.allocation.base))
     }
 
+    /// The host's address of the state of the byte at `address`, if the allocation has a shadow.
+    pub(crate) fn address_of_state(&self, address: u64) -> Option<usize> {
+        Some(self.states.as_ref()?.start().expose_provenance() + (address - self.allocation.base) as usize)
+    }
+
     /// Whether the byte at `address` is in bounds: the program asked for it, and has not freed it from the heap.
     pub fn is_in_use(&self, address: u64) -> bool {
         address < self.section(address).0.bytes.end

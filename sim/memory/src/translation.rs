@@ -20,7 +20,7 @@ pub(crate) struct Translation {
     pub to_physical: u64,
     writable: bool,
     /// The allocation, kept alive meanwhile. Absent for the host's own memory.
-    region: Option<MemoryRegion>,
+    pub region: Option<MemoryRegion>,
 }
 
 impl Translation {
@@ -88,10 +88,14 @@ impl Translation {
         let skipped = offset
             .saturating_sub(Extent::MOST_BYTES / 2)
             .min(self.in_bounds.saturating_sub(Extent::MOST_BYTES));
+        let (start, host) = (self.start + skipped, self.host + skipped as usize);
+        let states = self.region.as_ref().and_then(|region| region.address_of_state(start));
         (offset < self.in_bounds && (self.writable || !writes)).then(|| Extent {
-            start: self.start + skipped,
+            start,
             size: (self.in_bounds - skipped).min(Extent::MOST_BYTES),
-            host: self.host + skipped as usize,
+            host,
+            states: states.unwrap_or(host),
+            shadow_mask: states.map_or(0, |_| u32::MAX),
         })
     }
 

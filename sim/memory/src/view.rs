@@ -1,7 +1,7 @@
 //! One host thread's access to memory. It caches translations as a TLB does, so that the hot path takes no lock.
 
 use crate::translation::Translation;
-use crate::{Memory, Span};
+use crate::{ByteState, Memory, Span};
 
 /// A range of addresses that are in bounds, for compiled code to access directly. The default is empty.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -13,6 +13,10 @@ pub struct Extent {
     pub size: u64,
     /// The host's address of the first byte.
     pub host: usize,
+    /// The host's address of the first byte's [state](crate::ByteState). Without a shadow, this is `host`.
+    pub states: usize,
+    /// All ones if the bytes have a shadow, and otherwise zero.
+    pub shadow_mask: u32,
 }
 
 impl Extent {
@@ -65,6 +69,13 @@ impl<'a> View<'a> {
     /// block of the heap.
     pub fn is_out_of_bounds(&mut self, address: u64) -> bool {
         self.translation(address).is_some_and(|translation| translation.is_out_of_bounds(address))
+    }
+
+    /// Whether `size` bytes that are in one allocation have all been written, or have no shadow to tell.
+    pub fn is_written(&mut self, address: u64, size: usize) -> bool {
+        let states =
+            self.translation(address).and_then(|translation| translation.region.as_ref()?.states(address));
+        states.is_none_or(|states| states.is_all(0, size, ByteState::Written as u8))
     }
 
     /// The extent that holds `address`, if that byte is certainly in bounds.

@@ -1,24 +1,32 @@
 //! Runs a generated program, and keeps all that can be seen of the run.
 
-use std::sync::Arc;
+use std::ops::Range;
 use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use rand::prelude::*;
 use wavesim_engine::{
-    Code, Functional, Geometry, Grid, HaltedTeam, HostThreads, NoDebugInfo, PauseAt, Stack,
+    Code, Functional, Geometry, Grid, HaltedTeam, HostThreads, Inspector, NewInspector, NoDebugInfo, PauseAt,
+    Stack,
 };
 use wavesim_gpu::Gpu;
 use wavesim_ir::{Entry, MODE, Preset, Runtime};
-use wavesim_memory::{Heap, Memory, Owner, Purpose, Request, View};
+use wavesim_memory::{Heap, Memory, Owner, Purpose, Request, Shadowing, View};
 use wavesim_timing::{Fences, Setup, Shortcuts, TimedGpu};
 
+use crate::inspector::{Lister, Seen};
 use crate::program::*;
 use crate::random;
+
+/// The bytes of the input that its shadow has as unwritten.
+const UNWRITTEN: Range<u64> = 301..303;
 
 #[derive(Clone, Copy)]
 pub enum Mode {
     Functional,
+    /// Functional, under an inspector.
+    Inspected,
     Timed(Shortcuts),
 }
 
@@ -28,12 +36,17 @@ pub struct Outcome {
     /// The counts of instructions and lanes, and in timed mode all that is reported.
     counts: String,
     pub fault: Option<String>,
+    pub seen: Seen,
 }
 
 impl Outcome {
     pub fn difference(&self, actual: &Self) -> Option<String> {
         if self.fault != actual.fault {
             return Some(format!("the fault is {:?}, not {:?}", actual.fault, self.fault));
+        }
+        if self.seen.accesses != actual.seen.accesses {
+            let first = self.seen.accesses.iter().zip(&actual.seen.accesses).find(|(a, b)| a != b);
+            return Some(format!("the inspector saw other accesses, first {first:x?}"));
         }
         let Some(index) = self.words.iter().zip(&actual.words).position(|(a, b)| a != b) else {
             return (self.counts != actual.counts)
@@ -60,8 +73,9 @@ fn gpu_for(style: Style) -> Arc<Gpu> {
     Arc::clone(&GPUS[style as usize])
 }
 
-/// A grid for a program, and the address and the size of each buffer that it writes.
-fn grid(writer: &Writer, jit_threshold: Option<u16>) -> (Grid, [(u64, u64); 2]) {
+/// A grid for a program, and the address and the size of each of its buffers: the one that it only reads, and those that
+/// it writes.
+fn grid(writer: &Writer, jit_threshold: Option<u16>) -> (Grid, [(u64, u64); 3]) {
     let (gpu, memory, mut random) =
         (gpu_for(writer.style), Arc::new(Memory::new()), StdRng::seed_from_u64(writer.seed));
     let sizes = [BUFFER_BYTES, BUFFER_BYTES, 4 * TEAMS * THREADS * writer.rows.max(1)].map(u64::from);
@@ -72,7 +86,12 @@ fn grid(writer: &Writer, jit_threshold: Option<u16>) -> (Grid, [(u64, u64); 2]) 
         host_visible: false,
         capacity: u64::MAX,
     };
-    let buffers = sizes.map(|size| memory.allocate(request(size)).unwrap());
+    let shadowing = [Shadowing::Bytes, Shadowing::None, Shadowing::None];
+    let buffers =
+        [0, 1, 2].map(|index| memory.allocate_shadowed(request(sizes[index]), shadowing[index]).unwrap());
+    for written in [0..UNWRITTEN.start, UNWRITTEN.end..sizes[0]] {
+        memory.write(buffers[0] + written.start, &vec![0; written.clone().count()]).unwrap();
+    }
     for buffer in &buffers[..2] {
         let word = |index| {
             if index < BUFFER_BYTES / 8 {
@@ -118,7 +137,7 @@ fn grid(writer: &Writer, jit_threshold: Option<u16>) -> (Grid, [(u64, u64); 2]) 
         jit_threshold,
         schedule_seed: None,
     };
-    (grid, [1, 2].map(|index| (buffers[index], sizes[index])))
+    (grid, [0, 1, 2].map(|index| (buffers[index], sizes[index])))
 }
 
 fn describe(HaltedTeam { team, fault }: &HaltedTeam) -> String {
@@ -138,10 +157,16 @@ pub fn run(writer: &Writer, mode: Mode, jit_threshold: Option<u16>) -> (Outcome,
         deadline: Instant::now() + Duration::from_secs(3600),
         interrupt: &interrupt,
     };
+    let seen = Arc::<Mutex<Seen>>::default();
+    let new_inspector = |team, _| -> Box<dyn Inspector> {
+        let unwritten = buffers[0].0 + UNWRITTEN.start..buffers[0].0 + UNWRITTEN.end;
+        Box::new(Lister { code: Arc::clone(&grid.code), team, unwritten, seen: Arc::clone(&seen) })
+    };
     let counted = match mode {
-        Mode::Functional => {
+        Mode::Functional | Mode::Inspected => {
             let mut launch = Functional::new(Arc::clone(&grid), Instant::now());
-            launch.advance(&threads, None, never, false).map(|()| format!("{:?}", launch.counts()))
+            let inspector = matches!(mode, Mode::Inspected).then_some(&new_inspector as &NewInspector);
+            launch.advance(&threads, inspector, never, false).map(|()| format!("{:?}", launch.counts()))
         }
         Mode::Timed(shortcuts) => {
             let gpu = gpu_for(writer.style);
@@ -167,10 +192,11 @@ pub fn run(writer: &Writer, mode: Mode, jit_threshold: Option<u16>) -> (Outcome,
         }
     };
     let (mut view, mut words) = (View::new(&grid.memory, false), Vec::new());
-    for (address, size) in buffers {
+    for &(address, size) in &buffers[1..] {
         let span = view.span(address, size, false).unwrap();
         words.extend((0..size as usize).step_by(4).map(|offset| u32::from_le_bytes(span.read(offset))));
     }
     let fault = counted.as_ref().err().map(|team| describe(team));
-    (Outcome { words, counts: counted.unwrap_or_default(), fault }, grid.code.compiled_segments())
+    let seen = std::mem::take(&mut *seen.lock().unwrap());
+    (Outcome { words, counts: counted.unwrap_or_default(), fault, seen }, grid.code.compiled_segments())
 }

@@ -153,11 +153,11 @@ mod tests {
     fn cycles_per_repeat(settings: &[&str], code: &str, waves: u32) -> f64 {
         let settings =
             [&["sustained.arithmetic_percent=100", "sustained.double_percent=100"], settings].concat();
-        let [short, long] = [100, 300].map(|repeats| {
+        let [short, long] = [128, 640].map(|repeats| {
             let lives = wave_lives(&settings, &code.repeat(repeats), 1, 32 * waves, 1);
             lives.iter().map(|life| life.end).max().unwrap()
         });
-        (long - short) as f64 / 200.0
+        (long - short) as f64 / 512.0
     }
 
     #[test]

@@ -2,8 +2,8 @@
 //!
 //! Simulated time advances in quanta shorter than the latency of L2, skipping quanta in which nothing happens. Within a
 //! quantum, compute units advance in parallel: they only read global memory, and nothing that one does can reach
-//! another that soon. Between quanta, one host thread applies their writes and serves their requests in order of time.
-//! So results and cycles are the same on any number of host threads, even for a racy kernel.
+//! another that soon. Then their writes are applied and their requests served, as if in order of time. So results and
+//! cycles are the same on any number of host threads, even for a racy kernel.
 //!
 //! Start reading at `run` for the quanta, at `issuing_wave` for what instructions cost, and at `memory` for L2 and beyond.
 //! "Prefetch" always means a hint to the host's own cache, which has no effect on the simulated GPU.

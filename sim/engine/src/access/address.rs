@@ -96,6 +96,22 @@ impl<const N: usize> LaneAddresses<N> {
     }
 }
 
+impl LaneAddresses {
+    /// Global addresses that are `stride` apart, which is zero or the size of the access, in a wave of so many `lanes`.
+    /// Their low words must not wrap.
+    #[inline(always)]
+    pub(crate) fn in_steps(first: u64, stride: u32, mask: u64, lanes: u8) -> Self {
+        let low_of = |lane: u32| (first as u32).wrapping_add(lane.wrapping_mul(stride));
+        let (least, greatest) = (low_of(mask.trailing_zeros()), low_of(mask.ilog2()));
+        let mut low = Vreg(std::array::from_fn(|lane| low_of(lane as u32)));
+        if mask != u64::MAX && stride != 0 {
+            Vreg([least; LANES]).merge_into(&mut low.0, !mask);
+        }
+        let is_dense = stride != 0 && mask == u64::MAX >> (u64::BITS - u32::from(lanes));
+        Self { low, space: Space::Global, base: first & !0xffff_ffff, mask, least, greatest, is_dense }
+    }
+}
+
 /// The addresses of an access, for the lanes that [`take_group`](Self::take_group) has not given yet.
 pub(crate) struct Addresses<const N: usize> {
     low: Vreg<N>,

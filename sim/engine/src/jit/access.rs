@@ -1,5 +1,8 @@
 //! Translates loads and stores. An access is compiled for the address space that the sample uses, under a guard that all
 //! its lanes are in bounds there. So compiled code never faults, and the interpreter reports whatever is wrong.
+//!
+//! Under an inspector, a segment has only those accesses that the checks can do without or can see afterwards: any to the
+//! stack, and uniform or dense loads of global memory that has been written. It logs those loads.
 
 use std::mem::offset_of;
 
@@ -8,17 +11,18 @@ use wavesim_ir::shape::{Affine, Guard};
 use wavesim_ir::{
     Access, Address, Buffer, Effect, LANES, MASK, Operand, PRIVATE_APERTURE, Part, SHARED_APERTURE, Space,
 };
-use wavesim_memory::{Extent, View};
+use wavesim_memory::{ByteState, Extent, View};
 
+use super::Watcher;
 use super::double::Doubles;
-use super::frame::{Place, place};
+use super::frame::{LoggedLoad, MOST_LOGGED_LOADS, Place, place};
 use super::graph::{Id, Node, Pointer, Refill, Size};
 use super::integer::{U64, widened};
 use super::segment::{Mask, Update};
 use super::translate::{MOST_STEPS, Translator};
 use super::word::{Pair, Word};
 use crate::wave::MOST_POLLS;
-use crate::{LaneAddresses, for_each_address_group};
+use crate::{LaneAddresses, for_each_address_group, lanes_of};
 
 /// Where in the host's memory the lanes of an access are.
 #[derive(Clone, Copy)]
@@ -49,6 +53,8 @@ struct Bounds<'a> {
     start: u64,
     end: u64,
     refill: Option<Refill>,
+    /// For global memory under an inspector, the extent's `states` and `shadow_mask`.
+    shadow: Option<(Id, Word<'a>)>,
 }
 
 /// The index of the cached extent that the access at `step` uses. Loads and stores have separate ones, since the host's
@@ -60,6 +66,14 @@ fn extent_index(step: usize, writes: bool) -> usize {
 /// Whether the extent at `index` in a view's cache is for stores.
 pub(super) fn is_for_stores(index: usize) -> bool {
     index >= View::EXTENTS / 2
+}
+
+/// Whether an access may be one that runs before an inspector has seen it, depending on its addresses.
+pub(super) fn may_run_unseen(access: &Access) -> bool {
+    let may_be_on_stack = matches!(access.space, Space::Private | Space::Generic)
+        || matches!(access.address, Address::Buffer { .. });
+    let is_load = matches!(access.effect, Effect::Load { .. });
+    !access.coherent && (may_be_on_stack || is_load && access.space == Space::Global)
 }
 
 impl<'a> Translator<'a, '_> {
@@ -82,6 +96,12 @@ impl<'a> Translator<'a, '_> {
         let mut groups = Vec::new();
         for_each_address_group(access, &self.wave, |lanes| groups.push(lanes.clone()));
         let [sample] = &groups[..] else { return None };
+        let is_inspected = self.source.watcher == Watcher::Inspector;
+        if is_inspected
+            && (access.coherent || sample.space != Space::Private && !self.can_log(access, sample))
+        {
+            return None;
+        }
         let address = self.address(access, sample, is_scalar)?;
         // Other host threads could see coherent loads from global memory change places.
         let polls = access.coherent && !writes;
@@ -114,6 +134,39 @@ impl<'a> Translator<'a, '_> {
             ]);
         }
         Some(())
+    }
+
+    /// Whether an access is a load that the segment can log for an inspector, if its addresses are uniform or dense.
+    fn can_log(&mut self, access: &Access, sample: &LaneAddresses) -> bool {
+        let mut addresses = lanes_of(sample.mask).map(|lane| sample.address(lane));
+        sample.space == Space::Global
+            && matches!(access.effect, Effect::Load { .. })
+            && self.logged_loads < MOST_LOGGED_LOADS
+            && self
+                .view
+                .extent(sample.range(0).start, false)
+                .is_some_and(|it| sample.range(access.bytes).end <= it.start + it.size)
+            && addresses.all(|address| self.view.is_written(address, access.bytes.into()))
+    }
+
+    /// Logs a load, under a guard that it reads only bytes that have been written. `states` are those of its bytes.
+    fn log_load(&mut self, address: Pair<'a>, bytes: u8, states: Layout, shadow_mask: Word<'a>) {
+        let (builder, written) = (self.builder, u32::from_le_bytes([ByteState::Written as u8; 4]));
+        let words = self.loaded_words(states, Size::of(bytes)).into_iter();
+        let expected = written >> (32 - 8 * u32::from(bytes.min(4)));
+        let unwritten =
+            words.fold(builder.constant(0), |unwritten, word| unwritten | word ^ builder.constant(expected));
+        self.assume_in_all_lanes(unwritten & shadow_mask, 0);
+
+        let stride = if matches!(states, Layout::Dense(_)) { bytes.into() } else { 0 };
+        let (place, constant) =
+            (|field| Place::logged_load(self.logged_loads, field), |it| builder.constant(it).scalar());
+        self.updates.extend([
+            Update::SetPair(place(offset_of!(LoggedLoad, address)), builder.join(address)),
+            Update::SetWord(place(offset_of!(LoggedLoad, stride)), constant(stride)),
+            Update::SetWord(place(offset_of!(LoggedLoad, step)), constant(self.wave.pc as u32)),
+        ]);
+        self.logged_loads += 1;
     }
 
     /// Counts a coherent load, under a guard that the wave does not yet seem to be waiting.
@@ -206,6 +259,7 @@ impl<'a> Translator<'a, '_> {
             start: 0,
             end: size.into(),
             refill: None,
+            shadow: None,
         })
     }
 
@@ -290,8 +344,16 @@ impl<'a> Translator<'a, '_> {
                 if stride != 0 && !is_shared {
                     self.prefetches.push(builder.node(Node::Prefetch { pointer, bytes }));
                 }
-                return Some(if stride == 0 { Layout::Uniform(pointer) } else { Layout::Dense(pointer) });
+                let layout = if stride == 0 { Layout::Uniform } else { Layout::Dense };
+                if let Some((host, shadow_mask)) = bounds.shadow {
+                    let states = self.checked(&Bounds { host, ..bounds }, offset, span, offset[0]);
+                    self.log_load([base, high], bytes, layout(states), shadow_mask);
+                }
+                return Some(layout(pointer));
             }
+        }
+        if bounds.shadow.is_some() {
+            return None;
         }
         let offsets = U64.difference([low.without_shape(), high], start);
         let pointer = self.checked(&bounds, offsets, bytes.into(), builder.constant(0));
@@ -326,37 +388,45 @@ impl<'a> Translator<'a, '_> {
             start: extent.start.saturating_sub(sample.base),
             end: extent.start + extent.size - sample.base,
             refill: Some(Refill { index, address: builder.join(address) }),
+            shadow: (self.source.watcher == Watcher::Inspector).then(|| {
+                let mask = builder.uniform(field(offset_of!(Extent, shadow_mask), 4));
+                (builder.node(field(offset_of!(Extent, states), 8)), mask)
+            }),
         };
         Some((bounds, [0, 4].map(|word| builder.uniform(field(offset_of!(Extent, start) + word, 4)))))
     }
 
-    fn load(&mut self, layout: Layout, size: Size, part: Part, to: Operand) {
+    fn loaded_words(&self, layout: Layout, size: Size) -> Vec<Word<'a>> {
         let (builder, words) = (self.builder, size.bytes.div_ceil(4));
         let dense = |code, pointer| builder.varying(Node::LoadDense { code, pointer, stride: size.bytes });
-        for word in 0..words {
-            let value = match (layout, size.bytes, size.is_signed) {
-                // Two words are read at once, since an aligned access of eight bytes is indivisible.
-                (Layout::Uniform(pointer), ..) if (word | 1) < words => builder
-                    .halves(builder.node(Node::Load(pointer.plus(4 * u32::from(word & !1)), Size::of(8))))
-                    [usize::from(word % 2)],
-                (Layout::Uniform(pointer), ..) => builder.uniform(Node::Load(
-                    pointer.plus(4 * u32::from(word)),
-                    Size { bytes: size.bytes.min(4), ..size },
-                )),
-                (Layout::Dense(pointer), 1, false) => dense(VEX_Vpmovzxbd_ymm_xmmm64, pointer),
-                (Layout::Dense(pointer), 1, true) => dense(VEX_Vpmovsxbd_ymm_xmmm64, pointer),
-                (Layout::Dense(pointer), 2, false) => dense(VEX_Vpmovzxwd_ymm_xmmm128, pointer),
-                (Layout::Dense(pointer), 2, true) => dense(VEX_Vpmovsxwd_ymm_xmmm128, pointer),
-                (Layout::Dense(pointer), 4, _) => dense(VEX_Vmovups_ymm_ymmm256, pointer),
-                (Layout::Dense(pointer), ..) => {
-                    let halves = [0, 32].map(|offset| dense(VEX_Vmovups_ymm_ymmm256, pointer.plus(offset)));
-                    Doubles::from_halves(halves).words()[usize::from(word)]
-                }
-                (Layout::Scattered(pointer, offsets), ..) => builder.varying(Node::Gathered {
-                    gather: builder.node(Node::Gather { pointer, offsets, size }),
-                    word,
-                }),
-            };
+        Vec::from_iter((0..words).map(|word| match (layout, size.bytes, size.is_signed) {
+            // Two words are read at once, since an aligned access of eight bytes is indivisible.
+            (Layout::Uniform(pointer), ..) if (word | 1) < words => {
+                builder.halves(builder.node(Node::Load(pointer.plus(4 * u32::from(word & !1)), Size::of(8))))
+                    [usize::from(word % 2)]
+            }
+            (Layout::Uniform(pointer), ..) => builder.uniform(Node::Load(
+                pointer.plus(4 * u32::from(word)),
+                Size { bytes: size.bytes.min(4), ..size },
+            )),
+            (Layout::Dense(pointer), 1, false) => dense(VEX_Vpmovzxbd_ymm_xmmm64, pointer),
+            (Layout::Dense(pointer), 1, true) => dense(VEX_Vpmovsxbd_ymm_xmmm64, pointer),
+            (Layout::Dense(pointer), 2, false) => dense(VEX_Vpmovzxwd_ymm_xmmm128, pointer),
+            (Layout::Dense(pointer), 2, true) => dense(VEX_Vpmovsxwd_ymm_xmmm128, pointer),
+            (Layout::Dense(pointer), 4, _) => dense(VEX_Vmovups_ymm_ymmm256, pointer),
+            (Layout::Dense(pointer), ..) => {
+                let halves = [0, 32].map(|offset| dense(VEX_Vmovups_ymm_ymmm256, pointer.plus(offset)));
+                Doubles::from_halves(halves).words()[usize::from(word)]
+            }
+            (Layout::Scattered(pointer, offsets), ..) => builder.varying(Node::Gathered {
+                gather: builder.node(Node::Gather { pointer, offsets, size }),
+                word,
+            }),
+        }))
+    }
+
+    fn load(&mut self, layout: Layout, size: Size, part: Part, to: Operand) {
+        for (value, word) in self.loaded_words(layout, size).into_iter().zip(0..) {
             let value = match part {
                 Part::Low if size.bytes < 4 => value & 0xffff,
                 Part::High if size.bytes < 4 => value << 16,

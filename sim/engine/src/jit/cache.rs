@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 use wavesim_ir::{Liveness, Operation};
 use wavesim_memory::{Executable, View};
 
+use super::access::may_run_unseen;
 use super::frame::Exit;
 use super::registers::Strides;
 use super::translate::{MOST_STEPS, Source, translate};
@@ -88,7 +89,7 @@ pub(crate) enum Watcher {
     None,
     /// The timing model, which must see each step that cannot run early.
     Observer,
-    /// The checks, which must see collectives too.
+    /// The checks, which must see collectives, barriers and most accesses. `access` knows which they need not.
     Inspector,
 }
 
@@ -96,11 +97,14 @@ impl Watcher {
     pub const ALL: [Self; 3] = [Self::None, Self::Observer, Self::Inspector];
 
     /// Whether a step can run unseen.
-    pub(super) fn can_miss(self, step: &Step) -> bool {
+    pub(super) fn can_miss(self, step: &Step, operation: &Operation) -> bool {
         match self {
             Self::None => true,
             Self::Observer => step.can_run_early,
-            Self::Inspector => step.can_run_early && !step.is_collective,
+            Self::Inspector => !matches!(
+                operation,
+                Operation::Collective(_) | Operation::Barrier | Operation::NamedBarrier(_)
+            ),
         }
     }
 }
@@ -211,12 +215,14 @@ impl Cache {
     fn may_compile(&self, code: &Code, step: usize) -> bool {
         use Operation::*;
         let is_known = match code.operation(step) {
-            Memory(_) => !code.steps[step].is_atomic,
+            Memory(access) => {
+                !code.steps[step].is_atomic && (self.watcher != Watcher::Inspector || may_run_unseen(access))
+            }
             Collective(_) | Barrier | NamedBarrier(_) => true,
             Vector(_) | Scalar(_) | CrossLane(_) | Branch { .. } | DivergentBranch { .. } => true,
             Wait { .. } | Idle(_) | Spill { .. } | Reload { .. } | Merged(_) => true,
             _ => false,
         };
-        is_known && self.watcher.can_miss(&code.steps[step])
+        is_known && self.watcher.can_miss(&code.steps[step], code.operation(step))
     }
 }

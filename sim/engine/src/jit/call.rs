@@ -32,7 +32,7 @@ pub(super) struct Call<'a> {
 }
 
 impl<'a> Call<'a> {
-    /// `memory` is the team's LDS and the view that `frame` was made for. Segments that have a watcher need neither.
+    /// `memory` is the team's LDS and the view that `frame` was made for. Segments that have an observer need neither.
     #[inline(always)]
     pub fn new(
         table: &'a Table,
@@ -56,7 +56,7 @@ impl<'a> Call<'a> {
         let (pc, entry) = (self.wave.pc, self.table.entry(self.wave.pc));
         // SAFETY: this is the trampoline, which has this signature, and which the table keeps mapped with its segments. A
         // segment touches only the frame, the wave, the registers that the wave's function has, and memory that its
-        // guards have shown to be within the LDS, the stack or an extent of the view. `new` has borrowed all of those.
+        // guards have shown to be within the LDS, the stack, or an extent of the view or its shadow. `new` has borrowed all of those.
         let exit = unsafe {
             let enter: unsafe extern "C" fn(*mut Frame, *mut Wave, usize, usize) -> Exit =
                 std::mem::transmute(ptr::with_exposed_provenance::<u8>(self.table.trampoline.enter));

@@ -29,6 +29,19 @@ pub(super) enum Exit {
     Barrier,
 }
 
+/// The most loads from global memory that a segment has under an inspector.
+pub(super) const MOST_LOGGED_LOADS: usize = 16;
+
+/// A load that compiled code has made, for an inspector to see afterwards.
+#[derive(Clone, Copy, Zeroable)]
+#[repr(C)]
+pub(super) struct LoggedLoad {
+    /// The address of lane 0, active or not, and the distance to that of the next lane: zero, or the size of the load.
+    pub address: u64,
+    pub stride: u32,
+    pub step: u32,
+}
+
 /// The arguments, results and scratch space of compiled code. Addresses are those of the host.
 #[derive(Zeroable)]
 #[repr(C)]
@@ -63,6 +76,9 @@ pub(crate) struct Frame {
     pub(super) expanded_masks: usize,
     /// The threads of the grid, by which an OpenMP loop steps.
     pub(super) grid_threads: u64,
+    /// The loads of the segment that has just run under an inspector.
+    pub(super) logged_count: u32,
+    pub(super) logged_loads: [LoggedLoad; MOST_LOGGED_LOADS],
     pub(super) lane_numbers: Vreg,
     pub(super) scratch: [Vreg; SCRATCH_BYTES / (4 * LANES)],
 }
@@ -78,6 +94,11 @@ pub(super) enum Place {
 impl Place {
     pub fn scalar(register: u8) -> Self {
         Self::Wave(offset_of!(Wave, scalars) + 4 * usize::from(register))
+    }
+
+    /// A field, given by its offset, of one of the frame's logged loads.
+    pub fn logged_load(index: usize, field: usize) -> Self {
+        Self::Frame(offset_of!(Frame, logged_loads) + index * size_of::<LoggedLoad>() + field)
     }
 
     pub fn base(vreg: u16) -> Self {

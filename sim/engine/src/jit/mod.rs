@@ -36,9 +36,11 @@ use call::Call;
 use frame::Exit;
 pub(crate) use frame::Frame;
 
+use wavesim_ir::{Access, Effect, Operand, Operation};
+
 use crate::interpreter::{Inspection, Progress};
 use crate::step::Flow;
-use crate::{Code, Interpreter, Observer, Status, Stop, Wave, divergence};
+use crate::{Code, Interpreter, LaneAddresses, Observer, Status, Stop, Wave, divergence};
 
 /// How often waves come to a step before it is compiled, unless a launch says otherwise. Code that runs less often
 /// would not repay its compilation.
@@ -54,6 +56,7 @@ impl Interpreter<'_> {
         lds: &mut [u8],
         observer: &mut O,
         progress: &mut Progress,
+        inspection: &mut I,
     ) -> Option<Flow> {
         let (code, start, table) = (self.code, wave.pc, cache.table());
         let Some(table) = table.filter(|table| table.entry(start) != table.trampoline.exit(Exit::Miss))
@@ -67,14 +70,17 @@ impl Interpreter<'_> {
         let frame = self.frame.get_or_insert_with(|| Frame::new(&mut self.view, self.grid_threads));
         (frame.instructions, frame.budget) = (self.counts.instructions, progress.loop_limit);
         frame.yields_on_wait = observer.yields_on_wait().into();
-        let call = &mut Call::new(
-            table,
-            frame,
-            wave,
-            (!O::POSTPONES && !I::IS_INSPECTED).then_some((&mut *lds, &mut self.view)),
-        );
-        let exit =
-            if O::POSTPONES || I::IS_INSPECTED { run_segment(code, call) } else { run_paths(code, call) };
+        let mask = wave.mask();
+        let call = &mut Call::new(table, frame, wave, (!O::POSTPONES).then_some((&mut *lds, &mut self.view)));
+        let exit = match (O::POSTPONES, I::IS_INSPECTED) {
+            (false, false) => run_paths(code, call),
+            (true, _) => run_segment(code, call),
+            (false, true) => {
+                let exit = call.run();
+                show_loads(code, call, mask, inspection);
+                if exit == Exit::Branch { branch(code, call.frame, call.wave) } else { exit }
+            }
+        };
 
         let has_ended_one =
             std::mem::replace(&mut self.counts.instructions, frame.instructions) != frame.instructions;
@@ -123,6 +129,22 @@ fn run_segment(code: &Code, call: &mut Call) -> Exit {
         Exit::Branch => branch(code, call.frame, call.wave),
         exit => exit,
     }
+}
+
+/// Shows an inspector the loads that a segment has just made under `mask`.
+#[inline(always)]
+fn show_loads(code: &Code, Call { frame, wave, .. }: &mut Call, mask: u64, inspection: &mut impl Inspection) {
+    let pc = wave.pc;
+    for load in &frame.logged_loads[..std::mem::take(&mut frame.logged_count) as usize] {
+        wave.pc = load.step as usize;
+        let is_scalar = matches!(
+            code.operation(wave.pc),
+            Operation::Memory(Access { effect: Effect::Load { to: Operand::Scalar(_), .. }, .. })
+        );
+        let mask = if is_scalar { 1 << (mask.trailing_zeros() % u64::BITS) } else { mask };
+        inspection.loaded(wave, &LaneAddresses::in_steps(load.address, load.stride, mask, wave.lanes));
+    }
+    wave.pc = pc;
 }
 
 /// Runs compiled code for as long as the wave's paths only split, take turns and meet.

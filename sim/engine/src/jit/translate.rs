@@ -44,6 +44,8 @@ pub(super) struct Translator<'a, 'm> {
     pub updates: Vec<Update>,
     /// How many coherent loads the segment has.
     pub polls: u32,
+    /// How many loads it logs for an inspector.
+    pub logged_loads: usize,
     /// The step that has changed the mask, after which no vector operation can follow.
     mask_change: Option<usize>,
     instructions: u32,
@@ -78,6 +80,7 @@ pub(super) fn translate(
         prefetches: Vec::new(),
         updates: Vec::new(),
         polls: 0,
+        logged_loads: 0,
         mask_change: None,
         instructions: 0,
         vector_instructions: 0,
@@ -97,7 +100,7 @@ impl<'a> Translator<'a, '_> {
             // Paths meet only where a branch leads.
             let is_full = pc - start == self.source.most_steps
                 || pc > start && step.is_target && self.may_be_diverged();
-            let may_go_on = !is_full && self.source.watcher.can_miss(step);
+            let may_go_on = !is_full && self.source.watcher.can_miss(step, operation);
             if may_go_on && let Some(edges) = self.control(step, operation) {
                 return edges;
             }
@@ -296,6 +299,9 @@ impl<'a> Translator<'a, '_> {
             self.registers.write_back_vregs(self.mask_change.map_or(live, |step| self.live_before(step)));
         updates.extend(self.registers.write_back_scalars(live));
         updates.append(&mut self.updates);
+        let logged = builder.constant(self.logged_loads as u32).scalar();
+        updates
+            .extend((self.logged_loads > 0).then_some(Update::SetWord(place!(frame.logged_count), logged)));
 
         let [low, high] = self.registers.mask();
         let lanes = (ones(low) + ones(high)) * self.vector_instructions

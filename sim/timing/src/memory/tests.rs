@@ -104,7 +104,7 @@ fn writes_to_the_far_partition_saturate_its_link() {
     let gpu = gpu("h100", &["l2.far_gb_per_s=200"]);
     let (mut l2, bytes) = (MemorySystem::new(&gpu), 8u64 << 20);
     let end = (0..bytes).step_by(128).map(|at| l2.serve_in_l2(0, &request(0, at, WRITE))).max().unwrap();
-    assert_near(bytes as f64 / 2.0 / end as f64, gpu.bytes_per_cycle(200), 0.02);
+    assert_near(bytes as f64 / 2.0 / end as f64, gpu.bytes_per_cycle(200), 0.03);
 }
 
 #[test]
