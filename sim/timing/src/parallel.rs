@@ -125,6 +125,7 @@ fn write_spans(unit: &ComputeUnit) -> impl Iterator<Item = WriteSpan> {
 }
 
 /// Applies, in order of time, each chain of overlapping writes that has an atomic, or writes of several compute units.
+#[inline(never)]
 fn apply_ordered_writes(units: &mut [ComputeUnit], shares: &[Share], workers: &mut Vec<Worker>) {
     let mut spans: Vec<_> = shares.iter().flat_map(|share| &share.writes).collect();
     spans.sort_unstable_by_key(|span| span.start);

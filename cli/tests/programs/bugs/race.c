@@ -3,6 +3,7 @@
 
 enum { N = 2000 };
 static int a[N + 1], b[N];
+static double wide[N + 64];
 
 int main(int argc, char **argv) {
   int sum = 0, last = 0, count = 0;
@@ -12,6 +13,12 @@ int main(int argc, char **argv) {
 #pragma omp target teams distribute parallel for map(a) num_teams(4)
   for (int i = 0; i < N; i++)
     a[i] += a[i + 1] + 1; // BUG data-race
+  // Of a thread's two reads, only the second is of another thread's element.
+#pragma omp target teams distribute parallel for map(wide) num_teams(4)
+  for (int i = 0; i < N; i++) {
+    double own = wide[i];
+    wide[i] = own + wide[i + 64]; // BUG data-race
+  }
   // Under clang, these threads are lanes of one wave.
 #pragma omp target parallel for map(last) num_threads(8)
   for (int i = 0; i < 8; i++)

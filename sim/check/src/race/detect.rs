@@ -1,6 +1,5 @@
 //! Compares an access with the earlier ones in the shadow memory of each word that it touches, and records it there.
 
-use std::ops::Range;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
@@ -11,7 +10,7 @@ use wavesim_memory::prefetch;
 use super::clocks::{Epoch, GridClocks, TeamClocks};
 use super::exempt::is_exempt;
 use super::report::{RacingAccess, report};
-use super::shadow::{CellLayout, Cells, PAGE_BYTES, PAGE_WORDS, ShadowCell, ShadowMemory, ShadowPage};
+use super::shadow::{CellLayout, PAGE_BYTES, PAGE_WORDS, ShadowCell, ShadowMemory, ShadowPage};
 use crate::backtrace::Backtrace;
 use crate::step::{AccessGroup, CurrentStep};
 
@@ -41,9 +40,6 @@ pub(super) struct AccessCheck<'a> {
     pub synchronises: bool,
 }
 
-/// What stands for an array of cells that a page does not have.
-static EMPTY: [AtomicU64; PAGE_WORDS] = [const { AtomicU64::new(0) }; _];
-
 impl AccessCheck<'_> {
     /// Checks and records every word that the access touches.
     pub fn run(&mut self) {
@@ -64,18 +60,7 @@ impl AccessCheck<'_> {
             && bytes.is_multiple_of(4)
             && lanes.least.is_multiple_of(4)
         {
-            // The lanes within the first page, and then those within the next. One may lie across the two.
-            let room = PAGE_BYTES - lanes.address(0) % PAGE_BYTES;
-            let count = mask.count_ones() as usize;
-            for run in [0..(room / bytes) as usize, room.div_ceil(bytes) as usize..count]
-                .map(|it| it.start..it.end.min(count))
-            {
-                if !run.is_empty()
-                    && self.record_run(page_of(lanes.address(run.start) / PAGE_BYTES), run.clone())
-                {
-                    mask &= !(u64::MAX >> (64 - run.len()) << run.start);
-                }
-            }
+            mask &= !self.record_dense(page_of);
         } else if lanes.least != lanes.greatest {
             for address in lanes_of(mask).map(|lane| lanes.address(lane)) {
                 let ShadowPage { write, reads, .. } = page_of(address / PAGE_BYTES);
@@ -97,55 +82,6 @@ impl AccessCheck<'_> {
                 (word, byte_mask) = (word + 1, byte_mask >> 4);
             }
         }
-    }
-
-    /// Records an ordinary access by a run of `lanes` to consecutive whole words of a page, if there is no access that it
-    /// could conflict with. Returns whether that is so.
-    fn record_run(&self, page: &ShadowPage, lanes: Range<usize>) -> bool {
-        let (words, writes) = (usize::from(self.group.access.bytes / 4), self.group.writes());
-        let first = self.group.lanes.address(lanes.start) as usize / 4 % PAGE_WORDS;
-        let indices = first..first + words * lanes.len();
-        let is_empty = |cells: &Cells| {
-            cells.get().is_none_or(|it| {
-                it[indices.clone()].iter().fold(0, |bits, cell| bits | cell.load(Relaxed)) == 0
-            })
-        };
-        let conflicting =
-            [&page.write, &page.atomic_write, &page.atomic_read, &page.reads[0], &page.reads[1]];
-        if !conflicting[..if writes { 5 } else { 2 }].iter().all(|cells| is_empty(cells)) {
-            return false;
-        }
-        // The cell of each word. For so few words, a product finds the lane as a quotient would.
-        let reciprocal = (1usize << 16).div_ceil(words);
-        let own = |word: usize| self.instruction.with_lane(lanes.start + ((word * reciprocal) >> 16), 0xf);
-        if let Effect::Store(from) = self.group.access.effect {
-            let values = &page.value.force()[indices.clone()];
-            for word in 0..words {
-                let stored = self.current.wave.words_of(from.word(word as u8));
-                for (values, &stored) in values.chunks_exact(words).zip(&stored[lanes.clone()]) {
-                    values[word].store(stored, Relaxed);
-                }
-            }
-            let cells = page.write.force()[indices].iter().enumerate();
-            cells.for_each(|(word, cell)| cell.store(own(word).0, Release));
-            return true;
-        }
-
-        // Which cell a read takes is the same for neighbouring words if the same instructions have read them, with lanes
-        // at the same distance from this access's.
-        let [first_reads, second_reads] =
-            [0, 1].map(|slot| &page.reads[slot].get().unwrap_or(&EMPTY)[indices.clone()]);
-        let (mut pattern, mut taken) = ([u64::MAX; 2], None);
-        for (word, (first, second)) in first_reads.iter().zip(second_reads).enumerate() {
-            let (own, reads) = (own(word), [first.load(Relaxed), second.load(Relaxed)]);
-            let relative = reads.map(|it| ShadowCell(it).relative_to(own));
-            if relative != pattern || self.simd_lanes > 1 {
-                let slot = self.read_to_replace(reads.map(ShadowCell), own);
-                (pattern, taken) = (relative, slot.map(|slot| &page.reads[slot].force()[indices.clone()]));
-            }
-            taken.into_iter().for_each(|cells| cells[word].store(own.0, Release));
-        }
-        true
     }
 
     /// Whether all the lanes of the access have one value in the operand that they store.
@@ -230,7 +166,7 @@ impl AccessCheck<'_> {
     /// Which of a word's two read cells a new read takes, if either: one that is empty or happens before the new read,
     /// or else the second if both are from one other team.
     #[inline(always)]
-    fn read_to_replace(&self, reads: [ShadowCell; 2], own: ShadowCell) -> Option<usize> {
+    pub(super) fn read_to_replace(&self, reads: [ShadowCell; 2], own: ShadowCell) -> Option<usize> {
         let team = |cell| self.layout.team(cell);
         let spare =
             reads.iter().position(|&read| read.bytes() == 0 || self.happens_before_in_team(read, own));

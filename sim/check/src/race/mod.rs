@@ -5,6 +5,7 @@
 //! leave out the fences that their GPU does not need.
 
 mod clocks;
+mod dense;
 mod detect;
 mod exempt;
 mod report;

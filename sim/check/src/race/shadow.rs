@@ -19,9 +19,6 @@ const FAN_OUT: usize = 1 << 12;
 pub(super) struct ShadowCell(pub u64);
 
 impl ShadowCell {
-    /// The bits of the lane.
-    const LANE_BITS: u64 = 0x3f << 4;
-
     /// The bytes of the word that were accessed, as a mask of four bits. The mask of an empty cell is zero.
     #[inline(always)]
     pub fn bytes(self) -> u64 {
@@ -44,11 +41,10 @@ impl ShadowCell {
         Self(self.0 | (lane as u64) << 4 | bytes)
     }
 
-    /// The cell's bits with its lane counted from that of `other`, or zero for an empty cell.
+    /// The same access by the lane that is `count` further on in the wave.
     #[inline(always)]
-    pub fn relative_to(self, other: Self) -> u64 {
-        let lane = self.0.wrapping_sub(other.0 & Self::LANE_BITS) & Self::LANE_BITS;
-        if self.0 == 0 { 0 } else { self.0 & !Self::LANE_BITS | lane }
+    pub fn lanes_on(self, count: usize) -> Self {
+        Self(self.0 + ((count as u64) << 4))
     }
 
     /// The cell without its lane and bytes, which is what all the cells of one wave's instruction have in common.
