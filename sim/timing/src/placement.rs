@@ -11,24 +11,16 @@ pub(crate) struct Sets {
     placement: Placement,
     /// How many of the folded bits of a line's number have gone into picking the slice group.
     group_bits: u32,
-    /// What makes the random placement of each group differ.
-    seed: u64,
 }
 
 impl Sets {
     pub fn new(lines: u64, ways: u32, placement: Placement) -> Self {
-        Self { count: (lines / u64::from(ways)).max(1) as u32, placement, group_bits: 0, seed: 0 }
+        Self { count: (lines / u64::from(ways)).max(1) as u32, placement, group_bits: 0 }
     }
 
     /// The sets that each of so many slice groups has.
     pub fn in_group(self, groups: u32) -> Self {
         Self { count: (self.count / groups).max(1), group_bits: groups.ilog2(), ..self }
-    }
-
-    /// The same sets, for the slice group with this number.
-    #[inline(always)]
-    pub fn of_group(self, group: usize) -> Self {
-        Self { seed: (group as u64) << 48, ..self }
     }
 
     /// The set of line `number`.
@@ -45,7 +37,7 @@ impl Sets {
                     as usize
             }
             Placement::Random => {
-                let mixed = (number ^ self.seed).wrapping_mul(GOLDEN);
+                let mixed = number.wrapping_mul(GOLDEN);
                 let fraction = (mixed ^ mixed >> 32).wrapping_mul(GOLDEN) >> 32;
                 ((fraction * count) >> 32) as usize
             }

@@ -11,6 +11,9 @@ use crate::placement::Sets;
 /// A set of groups fits in a mask.
 const MOST_GROUPS: u32 = u64::BITS;
 
+/// Above the number of any line.
+const GROUP_SHIFT: u32 = 48;
+
 #[derive(Clone, Copy)]
 pub(super) struct Interleave {
     pub groups: u32,
@@ -65,17 +68,20 @@ impl Interleave {
         hashed_index(self.hashed_blocks.map_or(block, |count| remainder(block, count)), self.groups)
     }
 
-    /// The number of an address's line among the lines of its group.
+    /// The number of an address's line in its `group`. Each group's numbers start elsewhere, so that the groups do not all
+    /// hash neighbouring addresses to the same sets and channels.
     #[inline(always)]
-    pub fn line(self, address: u64) -> u64 {
+    pub fn line(self, group: usize, address: u64) -> u64 {
         let line = address >> self.line_shift;
-        quotient(line >> self.block_shift, self.groups.into()) << self.block_shift
+        (group as u64) << GROUP_SHIFT
+            | quotient(line >> self.block_shift, self.groups.into()) << self.block_shift
             | line & ((1 << self.block_shift) - 1)
     }
 
-    /// The lines of each group that hold a range of addresses, and at most a block more at either end.
-    pub fn lines(self, addresses: &Range<u64>) -> Range<u64> {
-        let [first, last] = [addresses.start, addresses.end - 1].map(|it| self.line(it) >> self.block_shift);
+    /// The lines of a group that hold a range of addresses, and at most a block more at either end.
+    pub fn lines(self, group: usize, addresses: &Range<u64>) -> Range<u64> {
+        let [first, last] =
+            [addresses.start, addresses.end - 1].map(|it| self.line(group, it) >> self.block_shift);
         first << self.block_shift..(last + 1) << self.block_shift
     }
 }
@@ -99,13 +105,10 @@ mod tests {
             let interleave = Interleave::new(&gpu(name, settings));
             assert_eq!(interleave.groups, groups, "{name}");
             let addresses = (0..1000 * u64::from(groups)).map(|line| line * 128);
-            let places: BTreeSet<_> =
-                addresses.map(|it| (interleave.group(it), interleave.line(it))).collect();
-            assert!(
-                places
-                    .into_iter()
-                    .eq((0..groups as usize).flat_map(|it| (0..1000).map(move |line| (it, line))))
-            );
+            let places: BTreeSet<_> = addresses.map(|it| interleave.line(interleave.group(it), it)).collect();
+            assert!(places.into_iter().eq(
+                (0..u64::from(groups)).flat_map(|it| (0..1000).map(move |line| it << GROUP_SHIFT | line))
+            ));
         }
     }
 

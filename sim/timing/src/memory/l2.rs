@@ -52,7 +52,7 @@ impl L2 {
         let (l2, groups) = (&gpu.l2, interleave.groups);
         let rates = [l2.read_bytes_per_cycle, l2.write_bytes_per_cycle].map(f64::from);
         let chiplet = |_| Chiplet {
-            cache: Cache::new(interleave.sets.of_group(group), l2.ways),
+            cache: Cache::new(interleave.sets, l2.ways),
             slices: Slices::new(l2.slices / groups, l2.sector_bytes, rates),
             link: Server::default(),
             dirtied: VecDeque::new(),

@@ -52,7 +52,7 @@ impl Lookup {
         };
         let group = interleave.group(address);
         let (near, line) =
-            (chiplet_of(gpu, unit), Place::new(interleave.sets.of_group(group), interleave.line(address)));
+            (chiplet_of(gpu, unit), Place::new(interleave.sets, interleave.line(group, address)));
         let home = match (l2.far_latency, kind) {
             (Some(_), _) => hashed_index(address / HOME_BYTES, gpu.chiplets) as u8,
             // All atomics on one line must meet in one of the separate caches.

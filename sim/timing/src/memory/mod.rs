@@ -159,11 +159,16 @@ impl MemorySystem {
             return;
         }
         if lines.end - lines.start > u64::from(l2_sets(&self.gpu).count * l2.ways) {
-            return self.groups.iter_mut().for_each(|group| group.remove(interleave.lines(&addresses)));
+            return self
+                .groups
+                .iter_mut()
+                .enumerate()
+                .for_each(|(group, l2)| l2.remove(interleave.lines(group, &addresses)));
         }
         for address in lines.map(|line| line * u64::from(l2.line_bytes)) {
-            let line = interleave.line(address);
-            self.groups[interleave.group(address)].remove(line..line + 1);
+            let group = interleave.group(address);
+            let line = interleave.line(group, address);
+            self.groups[group].remove(line..line + 1);
         }
     }
 
