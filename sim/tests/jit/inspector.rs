@@ -6,10 +6,19 @@ use std::sync::{Arc, Mutex};
 use wavesim_engine::{Code, Inspector, LaneAddresses, Overrun, Wave, for_each_address_group, lanes_of};
 use wavesim_ir::{Operation, Space};
 
+/// An access to global memory or LDS.
+#[derive(Debug, PartialEq)]
+pub struct SeenAccess {
+    team: u64,
+    wave: usize,
+    step: usize,
+    /// Each active lane, with its address.
+    addresses: Vec<(usize, u64)>,
+}
+
 #[derive(Default)]
 pub struct Seen {
-    /// For each access to global memory or LDS: its team, wave and step, and each active lane with its address.
-    pub accesses: Vec<(u64, usize, usize, Vec<(usize, u64)>)>,
+    pub accesses: Vec<SeenAccess>,
     /// How many of them were seen only afterwards.
     pub afterwards: usize,
 }
@@ -25,7 +34,12 @@ pub struct Lister {
 impl Lister {
     fn list(&self, number: usize, wave: &Wave, lanes: &LaneAddresses) {
         let addresses = lanes_of(lanes.mask).map(|lane| (lane, lanes.address(lane))).collect();
-        self.seen.lock().unwrap().accesses.push((self.team, number, wave.pc, addresses));
+        self.seen.lock().unwrap().accesses.push(SeenAccess {
+            team: self.team,
+            wave: number,
+            step: wave.pc,
+            addresses,
+        });
     }
 }
 

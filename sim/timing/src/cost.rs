@@ -38,11 +38,18 @@ pub(crate) struct Cost {
     pub code_block: Option<u32>,
 }
 
+fn computes_or_calls(operation: &Operation) -> bool {
+    use Operation::{Call, CrossLane, DivergentBranch, Jump, Return, Scalar, Vector};
+    matches!(operation, Vector(_) | Scalar(_) | CrossLane(_) | DivergentBranch { .. })
+        || matches!(operation, Jump { .. } | Call { .. } | Return)
+}
+
 impl Cost {
     /// The cost of the instruction that starts at step `index`.
     pub fn new(setup: &Setup, index: usize) -> Self {
-        let (step, operation) = (&setup.grid.code.steps[index], setup.grid.code.operation(index));
-        let (gpu, class, usage) = (&*setup.gpu, step.class, setup.grid.code.usage(step).copied());
+        let code = &setup.grid.code;
+        let (step, operation) = (&code.steps[index], code.operation(index));
+        let (gpu, class, usage) = (&*setup.gpu, step.class, code.usage(step).copied());
         let (unit, (issues, depth)) =
             (ExecutionUnit::of(gpu, class), usage.map_or((1, 0), |it| (it.issues, it.depth)));
         let turns =
@@ -50,27 +57,13 @@ impl Cost {
         // A wave with half the lanes passes through its unit in half the time.
         let cycles = (peak_cycles(&gpu.cycles, class) * u64::from(issues))
             .div_ceil((setup.grid.width() / setup.grid.lanes).into());
-        let code = &setup.grid.code;
         let next_step = (index + 1..).find(|&step| code.starts_instruction(step)).unwrap_or_default();
-        let only_computes_or_calls = |step| {
-            use Operation::{Call, CrossLane, DivergentBranch, Jump, Return, Scalar, Vector};
-            matches!(
-                code.operation(step),
-                Vector(_)
-                    | Scalar(_)
-                    | CrossLane(_)
-                    | DivergentBranch { .. }
-                    | Jump { .. }
-                    | Call { .. }
-                    | Return
-            )
-        };
         let port_cycles = u32::from(issues) * gpu.compute_unit.issue_interval;
         Self {
             step: index,
             next_step,
             is_local: !class.uses_memory()
-                && (step.can_run_early || (index..next_step).all(only_computes_or_calls)),
+                && (step.can_run_early || (index..next_step).all(|it| computes_or_calls(code.operation(it)))),
             usage,
             class,
             unit,

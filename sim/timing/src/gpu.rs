@@ -13,8 +13,8 @@ use crate::dispatch::Dispatcher;
 use crate::event_order::EventOrder;
 use crate::launch::TimedLaunch;
 use crate::memory::{Lookup, MemorySystem};
-use crate::run::Run;
 use crate::setup::{LaunchId, Scope, Setup};
+use crate::simulation::Simulation;
 use crate::turn::NEVER;
 
 /// A team that cannot go on, with its launch.
@@ -163,12 +163,12 @@ impl TimedGpu {
             Mutex::new(workers.collect())
         });
         let (workers, until) = (workers.collect(), self.cycle_at(until_ns));
-        let mut run = Run { state: self, memory: &oldest.grid.memory, workers };
+        let mut simulation = Simulation { state: self, memory: &oldest.grid.memory, workers };
         let outcome = match pool {
-            Some(pool) => pool.install(|| run.run_quanta(until, pause)),
-            None => run.run_quanta(until, pause),
+            Some(pool) => pool.install(|| simulation.run_quanta(until, pause)),
+            None => simulation.run_quanta(until, pause),
         };
-        let Run { state, workers, .. } = run;
+        let Simulation { state, workers, .. } = simulation;
         for (thread, workers) in workers.into_iter().map(Mutex::into_inner).enumerate() {
             state.launches.iter_mut().zip(workers).for_each(|(launch, worker)| launch.pause(thread, worker));
         }

@@ -5,7 +5,7 @@
 //! another that soon. Then their writes are applied and their requests served, as if in order of time. So results and
 //! cycles are the same on any number of host threads, even for a racy kernel.
 //!
-//! Start reading at `run` for the quanta, at `issuing_wave` for what instructions cost, and at `memory` for L2 and beyond.
+//! Start reading at `simulation` for the quanta, at `issuing_wave` for what instructions cost, and at `memory` for L2 and beyond.
 //! "Prefetch" always means a hint to the host's own cache, which has no effect on the simulated GPU.
 
 // The GPU and its launches.
@@ -16,8 +16,8 @@ mod gpu;
 mod launch;
 mod parallel;
 mod resources;
-mod run;
 mod setup;
+mod simulation;
 mod worker;
 
 // A compute unit.

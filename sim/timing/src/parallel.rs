@@ -12,10 +12,10 @@ use rayon::prelude::*;
 
 use crate::cache::PrefetchStage;
 use crate::compute_unit::ComputeUnit;
-use crate::gpu::{Halt, TimedGpu};
+use crate::gpu::TimedGpu;
 use crate::memory::{Outbox, Responses};
 use crate::pipelines::SERVING_ORDER;
-use crate::run::Run;
+use crate::simulation::Simulation;
 use crate::worker::Worker;
 
 /// With more shares than host threads, a thread that is ahead can take work from one that is behind.
@@ -48,10 +48,10 @@ pub(crate) struct Exchange {
     responses: Vec<Responses>,
 }
 
-impl<'a> Run<'a> {
+impl<'a> Simulation<'a> {
     /// Takes the active compute units through a quantum, applies their writes and serves their requests. Those that have
     /// events stay active. Returns how many requests they sent.
-    pub fn run_in_parallel(&mut self, exchange: &mut Exchange, quantum: Range<u64>) -> Result<u64, Halt> {
+    pub fn run_in_parallel(&mut self, exchange: &mut Exchange, quantum: Range<u64>) -> u64 {
         let (Self { state, memory, workers }, Exchange { shares, responses }) = (&mut *self, exchange);
         let TimedGpu { units, next_events, memory_system, launches, active_units, last_response, .. } = state;
         let size = next_events.len().div_ceil(SHARES_PER_THREAD * workers.len());
@@ -65,8 +65,8 @@ impl<'a> Run<'a> {
             writes.clear();
             for unit in units.iter_mut().filter(|unit| next_events[unit.index] < quantum.end) {
                 unit.advance(workers, quantum.start, quantum.end);
-                for (list, port) in SERVING_ORDER.into_iter().enumerate() {
-                    outbox.post(memory_system, memory, unit.index, list, &unit.pipelines.ports[port].sent);
+                for port in SERVING_ORDER {
+                    outbox.post(memory_system, memory, unit.index, port, &unit.pipelines.ports[port].sent);
                 }
                 writes.extend(write_spans(unit));
             }
@@ -88,9 +88,9 @@ impl<'a> Run<'a> {
             let workers = &mut own(workers).lock();
             for (unit, next_event) in units.iter_mut().zip(next_events).filter(|it| *it.1 < quantum.end) {
                 (0..unit.pipelines.pending_writes.len()).for_each(|write| unit.apply_write(workers, write));
-                for (list, port) in SERVING_ORDER.into_iter().enumerate() {
+                for port in SERVING_ORDER {
                     for _ in 0..unit.pipelines.ports[port].sent.len() {
-                        unit.respond(port, outbox.collect(responses, index, list));
+                        unit.respond(port, outbox.collect(responses, index, port));
                     }
                 }
                 unit.pipelines.forget_served();
@@ -100,7 +100,7 @@ impl<'a> Run<'a> {
         });
         active_units.clear();
         shares.iter_mut().for_each(|share| active_units.append(&mut share.eventful));
-        Ok(shares.iter().map(|share| share.outbox.len() as u64).sum())
+        shares.iter().map(|share| share.outbox.len() as u64).sum()
     }
 }
 

@@ -1,8 +1,5 @@
 //! Translates loads and stores. An access is compiled for the address space that the sample uses, under a guard that all
 //! its lanes are in bounds there. So compiled code never faults, and the interpreter reports whatever is wrong.
-//!
-//! Under an inspector, a segment has only those accesses that the checks can do without or can see afterwards: any to the
-//! stack, and uniform or dense loads of global memory that has been written. It logs those loads.
 
 use std::mem::offset_of;
 
@@ -11,22 +8,22 @@ use wavesim_ir::shape::{Affine, Guard};
 use wavesim_ir::{
     Access, Address, Buffer, Effect, LANES, MASK, Operand, PRIVATE_APERTURE, Part, SHARED_APERTURE, Space,
 };
-use wavesim_memory::{ByteState, Extent, View};
+use wavesim_memory::{Extent, View};
 
 use super::Watcher;
 use super::double::Doubles;
-use super::frame::{LoggedLoad, MOST_LOGGED_LOADS, Place, place};
+use super::frame::{Place, place};
 use super::graph::{Id, Node, Pointer, Refill, Size};
 use super::integer::{U64, widened};
 use super::segment::{Mask, Update};
 use super::translate::{MOST_STEPS, Translator};
 use super::word::{Pair, Word};
 use crate::wave::MOST_POLLS;
-use crate::{LaneAddresses, for_each_address_group, lanes_of};
+use crate::{LaneAddresses, for_each_address_group};
 
 /// Where in the host's memory the lanes of an access are.
 #[derive(Clone, Copy)]
-enum Layout {
+pub(super) enum Layout {
     /// All at one address.
     Uniform(Pointer),
     /// Side by side.
@@ -66,14 +63,6 @@ fn extent_index(step: usize, writes: bool) -> usize {
 /// Whether the extent at `index` in a view's cache is for stores.
 pub(super) fn is_for_stores(index: usize) -> bool {
     index >= View::EXTENTS / 2
-}
-
-/// Whether an access may be one that runs before an inspector has seen it, depending on its addresses.
-pub(super) fn may_run_unseen(access: &Access) -> bool {
-    let may_be_on_stack = matches!(access.space, Space::Private | Space::Generic)
-        || matches!(access.address, Address::Buffer { .. });
-    let is_load = matches!(access.effect, Effect::Load { .. });
-    !access.coherent && (may_be_on_stack || is_load && access.space == Space::Global)
 }
 
 impl<'a> Translator<'a, '_> {
@@ -134,39 +123,6 @@ impl<'a> Translator<'a, '_> {
             ]);
         }
         Some(())
-    }
-
-    /// Whether an access is a load that the segment can log for an inspector, if its addresses are uniform or dense.
-    fn can_log(&mut self, access: &Access, sample: &LaneAddresses) -> bool {
-        let mut addresses = lanes_of(sample.mask).map(|lane| sample.address(lane));
-        sample.space == Space::Global
-            && matches!(access.effect, Effect::Load { .. })
-            && self.logged_loads < MOST_LOGGED_LOADS
-            && self
-                .view
-                .extent(sample.range(0).start, false)
-                .is_some_and(|it| sample.range(access.bytes).end <= it.start + it.size)
-            && addresses.all(|address| self.view.is_written(address, access.bytes.into()))
-    }
-
-    /// Logs a load, under a guard that it reads only bytes that have been written. `states` are those of its bytes.
-    fn log_load(&mut self, address: Pair<'a>, bytes: u8, states: Layout, shadow_mask: Word<'a>) {
-        let (builder, written) = (self.builder, u32::from_le_bytes([ByteState::Written as u8; 4]));
-        let words = self.loaded_words(states, Size::of(bytes)).into_iter();
-        let expected = written >> (32 - 8 * u32::from(bytes.min(4)));
-        let unwritten =
-            words.fold(builder.constant(0), |unwritten, word| unwritten | word ^ builder.constant(expected));
-        self.assume_in_all_lanes(unwritten & shadow_mask, 0);
-
-        let stride = if matches!(states, Layout::Dense(_)) { bytes.into() } else { 0 };
-        let (place, constant) =
-            (|field| Place::logged_load(self.logged_loads, field), |it| builder.constant(it).scalar());
-        self.updates.extend([
-            Update::SetPair(place(offset_of!(LoggedLoad, address)), builder.join(address)),
-            Update::SetWord(place(offset_of!(LoggedLoad, stride)), constant(stride)),
-            Update::SetWord(place(offset_of!(LoggedLoad, step)), constant(self.wave.pc as u32)),
-        ]);
-        self.logged_loads += 1;
     }
 
     /// Counts a coherent load, under a guard that the wave does not yet seem to be waiting.
@@ -238,7 +194,7 @@ impl<'a> Translator<'a, '_> {
         Some([low, high])
     }
 
-    fn assume_in_all_lanes(&mut self, word: Word<'a>, value: u32) {
+    pub fn assume_in_all_lanes(&mut self, word: Word<'a>, value: u32) {
         match word.as_uniform() {
             Some(_) => word.assume_equal(value),
             None => self.any_lane(!word.without_shape().equals(value)).assume_equal(0),
@@ -396,7 +352,7 @@ impl<'a> Translator<'a, '_> {
         Some((bounds, [0, 4].map(|word| builder.uniform(field(offset_of!(Extent, start) + word, 4)))))
     }
 
-    fn loaded_words(&self, layout: Layout, size: Size) -> Vec<Word<'a>> {
+    pub fn loaded_words(&self, layout: Layout, size: Size) -> Vec<Word<'a>> {
         let (builder, words) = (self.builder, size.bytes.div_ceil(4));
         let dense = |code, pointer| builder.varying(Node::LoadDense { code, pointer, stride: size.bytes });
         Vec::from_iter((0..words).map(|word| match (layout, size.bytes, size.is_signed) {

@@ -9,8 +9,8 @@ use parking_lot::Mutex;
 use wavesim_ir::{Liveness, Operation};
 use wavesim_memory::{Executable, View};
 
-use super::access::may_run_unseen;
 use super::frame::Exit;
+use super::inspected::may_run_unseen;
 use super::registers::Strides;
 use super::translate::{MOST_STEPS, Source, translate};
 use super::word::Builder;
@@ -89,7 +89,7 @@ pub(crate) enum Watcher {
     None,
     /// The timing model, which must see each step that cannot run early.
     Observer,
-    /// The checks, which must see collectives, barriers and most accesses. `access` knows which they need not.
+    /// The checks, which must see collectives, barriers and most accesses. `inspected` knows which they need not.
     Inspector,
 }
 

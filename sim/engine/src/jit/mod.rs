@@ -9,7 +9,7 @@
 //! | Stage | Modules |
 //! |---|---|
 //! | Choosing what to compile | `cache` |
-//! | From steps to operations on words | `translate`, `registers`, `arithmetic`, `cross_lane`, `access`, `integer`, `float`, `double` |
+//! | From steps to operations on words | `translate`, `registers`, `arithmetic`, `cross_lane`, `access`, `inspected`, `integer`, `float`, `double` |
 //! | From those to a graph of scalar and vector work | `word`, `graph` |
 //! | From the graph to machine code | `schedule`, `x86` |
 //! | Running it | `frame`, `call` |
@@ -23,6 +23,7 @@ mod double;
 mod float;
 mod frame;
 mod graph;
+mod inspected;
 mod integer;
 mod registers;
 mod schedule;
@@ -36,11 +37,9 @@ use call::Call;
 use frame::Exit;
 pub(crate) use frame::Frame;
 
-use wavesim_ir::{Access, Effect, Operand, Operation};
-
 use crate::interpreter::{Inspection, Progress};
 use crate::step::Flow;
-use crate::{Code, Interpreter, LaneAddresses, Observer, Status, Stop, Wave, divergence};
+use crate::{Code, Interpreter, Observer, Status, Stop, Wave, divergence};
 
 /// How often waves come to a step before it is compiled, unless a launch says otherwise. Code that runs less often
 /// would not repay its compilation.
@@ -77,7 +76,7 @@ impl Interpreter<'_> {
             (true, _) => run_segment(code, call),
             (false, true) => {
                 let exit = call.run();
-                show_loads(code, call, mask, inspection);
+                inspected::show_loads(code, call, mask, inspection);
                 if exit == Exit::Branch { branch(code, call.frame, call.wave) } else { exit }
             }
         };
@@ -129,22 +128,6 @@ fn run_segment(code: &Code, call: &mut Call) -> Exit {
         Exit::Branch => branch(code, call.frame, call.wave),
         exit => exit,
     }
-}
-
-/// Shows an inspector the loads that a segment has just made under `mask`.
-#[inline(always)]
-fn show_loads(code: &Code, Call { frame, wave, .. }: &mut Call, mask: u64, inspection: &mut impl Inspection) {
-    let pc = wave.pc;
-    for load in &frame.logged_loads[..std::mem::take(&mut frame.logged_count) as usize] {
-        wave.pc = load.step as usize;
-        let is_scalar = matches!(
-            code.operation(wave.pc),
-            Operation::Memory(Access { effect: Effect::Load { to: Operand::Scalar(_), .. }, .. })
-        );
-        let mask = if is_scalar { 1 << (mask.trailing_zeros() % u64::BITS) } else { mask };
-        inspection.loaded(wave, &LaneAddresses::in_steps(load.address, load.stride, mask, wave.lanes));
-    }
-    wave.pc = pc;
 }
 
 /// Runs compiled code for as long as the wave's paths only split, take turns and meet.

@@ -13,16 +13,17 @@ use super::l2::L2;
 use super::request::RequestCounts;
 use super::{Lookup, MemorySystem, Request, RequestKind};
 use crate::event_order::EventOrder;
+use crate::pipelines::SERVING_ORDER;
 
 /// The requests that some neighbouring compute units have sent in a quantum, sorted by the thread that serves them.
 #[derive(Default)]
 #[repr(align(64))]
 pub(crate) struct Outbox {
-    /// For each thread, those of the scalar caches, and then those of the vector caches. Their groups are numbered from the thread's first.
+    /// By thread and by port. The lookups' groups are numbered from the thread's first.
     by_thread: Vec<[Vec<Lookup>; 2]>,
     /// The thread of each request, in the order of posting.
     threads: Vec<u8>,
-    /// While responses are collected: how many have been, in all and from each thread.
+    /// While responses are collected: how many have been in all, and how many by thread and port.
     collected: usize,
     collected_from: Vec<[usize; 2]>,
     counts: RequestCounts,
@@ -35,7 +36,7 @@ pub(crate) struct Outbox {
 #[derive(Default)]
 #[repr(align(64))]
 pub(crate) struct Responses {
-    /// For each outbox, the cycles of the responses to each of its two lists.
+    /// The cycles of the responses, by outbox and by port.
     by_outbox: Vec<[Vec<u64>; 2]>,
     order: EventOrder,
 }
@@ -64,10 +65,10 @@ impl Responses {
     fn serve(&mut self, gpu: &Gpu, groups: &mut [L2], outboxes: &[&Outbox], thread: usize) -> u64 {
         let (Self { by_outbox, order }, mut last) = (self, 0);
         by_outbox.resize_with(outboxes.len(), Default::default);
-        for list in 0..2 {
-            let lists: Vec<_> = outboxes.iter().map(|outbox| &outbox.by_thread[thread][list][..]).collect();
+        for port in SERVING_ORDER {
+            let lists: Vec<_> = outboxes.iter().map(|outbox| &outbox.by_thread[thread][port][..]).collect();
             for (outbox, requests) in lists.iter().enumerate() {
-                by_outbox[outbox][list].resize(requests.len(), 0);
+                by_outbox[outbox][port].resize(requests.len(), 0);
                 order.add(outbox, requests.iter().map(|it| it.time));
             }
             let Ok(()) = order.handle::<_, Infallible>(
@@ -81,7 +82,7 @@ impl Responses {
                 |groups, outbox, index| {
                     let lookup = &lists[outbox][index];
                     let done = groups[usize::from(lookup.group)].serve(gpu, lookup);
-                    (by_outbox[outbox][list][index], last) = (done, done.max(last));
+                    (by_outbox[outbox][port][index], last) = (done, done.max(last));
                     Ok(())
                 },
             );
@@ -101,14 +102,14 @@ impl Outbox {
         (self.collected, self.counts, self.needs_one_thread) = (0, RequestCounts::default(), false);
     }
 
-    /// Adds the requests of a compute unit's cache. Those of `list` 0 are all served before those of list 1.
+    /// Adds the requests of one of a compute unit's ports.
     #[inline]
     pub fn post(
         &mut self,
         system: &MemorySystem,
         memory: &Memory,
         unit: usize,
-        list: usize,
+        port: usize,
         requests: &[Request],
     ) {
         let size = system.groups_per_thread(self.by_thread.len()) as u8;
@@ -118,7 +119,7 @@ impl Outbox {
             self.counts.record(&system.gpu, &request);
             let lookup = system.lookup(unit, &request);
             let (thread, group) = (lookup.group / size, lookup.group % size);
-            self.by_thread[usize::from(thread)][list].push(Lookup { group, ..lookup });
+            self.by_thread[usize::from(thread)][port].push(Lookup { group, ..lookup });
             self.threads.push(thread);
         }
     }
@@ -130,10 +131,10 @@ impl Outbox {
 
     /// The cycle of the response to the next request in the order of posting. This is outbox number `index`.
     #[inline(always)]
-    pub fn collect(&mut self, responses: &[Responses], index: usize, list: usize) -> u64 {
+    pub fn collect(&mut self, responses: &[Responses], index: usize, port: usize) -> u64 {
         let thread = usize::from(self.threads[self.collected]);
-        let from_thread = &mut self.collected_from[thread][list];
+        let from_thread = &mut self.collected_from[thread][port];
         (self.collected, *from_thread) = (self.collected + 1, *from_thread + 1);
-        responses[thread].by_outbox[index][list][*from_thread - 1]
+        responses[thread].by_outbox[index][port][*from_thread - 1]
     }
 }

@@ -1,8 +1,8 @@
 //! Running ahead: executing instructions before they issue.
 //!
 //! An instruction that touches nothing outside its wave gives the same result whenever it runs. So such instructions are
-//! executed at once, in compiled code and while the wave's registers are in the host's cache, and each then issues in
-//! the cycle that it would have anyway.
+//! executed at once, in compiled code and while the wave's registers are in the host's cache, and then issue in the
+//! cycles that they would have anyway.
 
 use std::ops::Range;
 
@@ -11,17 +11,17 @@ use wavesim_engine::{Code, Wave};
 use crate::ids::Instruction;
 use crate::turn::Turn;
 
-/// The most straight runs of instructions that a wave is ahead by.
+/// The most ranges of consecutive instructions that a wave is ahead by.
 const CAPACITY: usize = 12;
 
-/// A wave that is ahead by so many runs will hardly execute anything in this quantum.
+/// A wave that is ahead by so many ranges will hardly execute anything in this quantum.
 const FAR: u8 = 5;
 
 /// The queue of the instructions that a wave has executed, but not yet issued.
 #[derive(Clone, Default)]
 #[repr(C)]
 pub(crate) struct RunAhead {
-    /// How many of `runs` have been issued, and how many have been executed.
+    /// How many of `ranges` have been issued, and how many have been executed.
     issued: u8,
     executed: u8,
     /// The register window of all the queued instructions.
@@ -30,24 +30,24 @@ pub(crate) struct RunAhead {
     atomic_pending_until: u64,
     /// The value that the atomic before that one found.
     earlier_atomic_value: u64,
-    /// Each run is the instructions that start in a range of steps. The first of them starts the range.
-    runs: [Range<u32>; CAPACITY],
+    /// Ranges of steps, for the instructions that start in them. Each starts with a straight run, and may hold several.
+    ranges: [Range<u32>; CAPACITY],
 }
 
 impl RunAhead {
     /// The oldest queued instruction.
     #[inline(always)]
     pub fn front(&self) -> Option<Instruction> {
-        let run = self.runs.get(usize::from(self.issued)).filter(|_| self.issued < self.executed)?;
-        Some(Instruction { step: run.start as usize, window: self.window as usize })
+        let range = self.ranges.get(usize::from(self.issued)).filter(|_| self.issued < self.executed)?;
+        Some(Instruction { step: range.start as usize, window: self.window as usize })
     }
 
-    /// Removes the oldest queued instructions, up to step `end` or to where the wave has left their straight run.
+    /// Removes the oldest queued instructions, up to step `end` or to where the wave has branched away.
     #[inline(always)]
     pub fn pop(&mut self, end: usize) {
-        let run = &mut self.runs[usize::from(self.issued)];
-        run.start = end as u32;
-        self.issued += u8::from(run.start >= run.end);
+        let range = &mut self.ranges[usize::from(self.issued)];
+        range.start = end as u32;
+        self.issued += u8::from(range.start >= range.end);
     }
 
     #[inline(always)]
@@ -107,13 +107,13 @@ impl RunAhead {
 
     #[inline(always)]
     fn last(&mut self) -> Option<&mut Range<u32>> {
-        self.runs.get_mut(usize::from(self.executed).checked_sub(1)?)
+        self.ranges.get_mut(usize::from(self.executed).checked_sub(1)?)
     }
 
     /// Queues the instruction at `pc`, which does not follow the last one in the code.
     #[inline(always)]
     fn push(&mut self, pc: usize) {
-        self.runs[usize::from(self.executed)] = pc as u32..pc as u32 + 1;
+        self.ranges[usize::from(self.executed)] = pc as u32..pc as u32 + 1;
         self.executed += 1;
     }
 }

@@ -2,6 +2,7 @@
 
 use std::convert::Infallible;
 use std::mem::take;
+use std::ops::Range;
 
 use parking_lot::Mutex;
 use wavesim_engine::PauseAt;
@@ -20,14 +21,14 @@ use crate::worker::Worker;
 const LEAST_PARALLEL_WORK: u64 = 800;
 
 /// A GPU, and the host threads that are advancing it.
-pub(crate) struct Run<'a> {
+pub(crate) struct Simulation<'a> {
     pub state: &'a mut TimedGpu,
     pub memory: &'a Memory,
     /// For each host thread, a worker for each launch, oldest first.
     pub workers: Vec<Mutex<Vec<Worker<'a>>>>,
 }
 
-impl Run<'_> {
+impl Simulation<'_> {
     /// Simulates quanta until a launch has ended, it is time to pause, or the next quantum would end after `until`.
     pub fn run_quanta(&mut self, until: u64, pause: PauseAt) -> Result<(), Halt> {
         let (mut executed, mut in_last_quantum) = (self.executed(), 0);
@@ -41,23 +42,8 @@ impl Run<'_> {
             if quantum.end > until {
                 break;
             }
-            self.state.now = quantum.end;
-            let TimedGpu { next_events, active_units, .. } = self.state;
-            active_units.clear();
-            active_units.extend((0..next_events.len()).filter(|&unit| next_events[unit] < quantum.end));
             let requests =
-                if in_last_quantum >= LEAST_PARALLEL_WORK && self.workers.len() > 1 && active_units.len() > 1
-                {
-                    self.run_in_parallel(&mut exchange, quantum.clone())?
-                } else {
-                    let TimedGpu { units, active_units, .. } = self.state;
-                    let workers = self.workers[0].get_mut();
-                    active_units
-                        .iter()
-                        .for_each(|&unit| units[unit].advance(workers, quantum.start, quantum.end));
-                    self.apply_writes_and_serve_requests()?
-                };
-            self.finish_quantum(quantum.end)?;
+                self.run_quantum(&mut exchange, quantum, in_last_quantum >= LEAST_PARALLEL_WORK)?;
 
             let total = self.executed();
             in_last_quantum = requests + total - std::mem::replace(&mut executed, total);
@@ -66,6 +52,26 @@ impl Run<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Simulates one quantum, on all host threads if it `is_busy`. Returns how many requests compute units sent.
+    fn run_quantum(
+        &mut self,
+        exchange: &mut Exchange,
+        Range { start, end }: Range<u64>,
+        is_busy: bool,
+    ) -> Result<u64, Halt> {
+        let TimedGpu { units, next_events, active_units, now, .. } = self.state;
+        *now = end;
+        active_units.clear();
+        active_units.extend((0..next_events.len()).filter(|&unit| next_events[unit] < end));
+        let requests = if is_busy && self.workers.len() > 1 && active_units.len() > 1 {
+            self.run_in_parallel(exchange, start..end)
+        } else {
+            active_units.iter().for_each(|&unit| units[unit].advance(self.workers[0].get_mut(), start, end));
+            self.apply_writes_and_serve_requests()
+        };
+        self.finish_quantum(end).map(|()| requests)
     }
 
     /// The instructions that the host threads have executed.
@@ -81,18 +87,18 @@ impl Run<'_> {
 
     /// Carries out, on one host thread, what compute units did to memory in the quantum. Returns how many requests they
     /// sent.
-    pub fn apply_writes_and_serve_requests(&mut self) -> Result<u64, Halt> {
-        self.in_time_order(
+    pub fn apply_writes_and_serve_requests(&mut self) -> u64 {
+        let Ok(()) = self.in_time_order::<Infallible>(
             |unit, index| Some(unit.pipelines.pending_writes.get(index)?.time),
-            |run, unit, index, stage| run.state.units[unit].prefetch_write(index, stage),
-            |run, unit, index| {
-                run.state.units[unit].apply_write(run.workers[0].get_mut(), index);
+            |simulation, unit, index, stage| simulation.state.units[unit].prefetch_write(index, stage),
+            |simulation, unit, index| {
+                simulation.state.units[unit].apply_write(simulation.workers[0].get_mut(), index);
                 Ok(())
             },
-        )?;
+        );
         SERVING_ORDER.into_iter().for_each(|port| self.serve_requests(port));
         let TimedGpu { units, active_units, .. } = self.state;
-        Ok(active_units.iter().map(|&unit| units[unit].pipelines.forget_served()).sum())
+        active_units.iter().map(|&unit| units[unit].pipelines.forget_served()).sum()
     }
 
     /// Carries out all else that the active compute units did to the rest of the GPU in the quantum up to `end`.
@@ -100,14 +106,16 @@ impl Run<'_> {
         self.in_time_order(
             |unit, index| Some(unit.driver_calls.get(index)?.0),
             |_, _, _, _| {},
-            |run, unit, index| run.state.units[unit].serve_driver_call(run.workers[0].get_mut(), index),
+            |simulation, unit, index| {
+                simulation.state.units[unit].serve_driver_call(simulation.workers[0].get_mut(), index)
+            },
         )?;
         let TimedGpu { units, active_units, .. } = self.state;
         let faults = active_units.iter().filter_map(|&unit| units[unit].fault.take());
         if let Some((_, halt)) = faults.min_by_key(|&(time, _)| time) {
             return Err(halt);
         }
-        self.replace_ended_teams(end)?;
+        self.replace_ended_teams(end);
         let TimedGpu { units, launches, next_events, active_units, .. } = self.state;
         for &index in active_units.iter() {
             let unit = &mut units[index];
@@ -156,11 +164,11 @@ impl Run<'_> {
     }
 
     /// Frees the slot of each team that ended in the quantum up to `end`, and assigns other teams in its place.
-    fn replace_ended_teams(&mut self, end: u64) -> Result<(), Halt> {
-        self.in_time_order(
+    fn replace_ended_teams(&mut self, end: u64) {
+        let Ok(()) = self.in_time_order::<Infallible>(
             |unit, index| Some(unit.ended_teams.get(index)?.0),
             |_, _, _, _| {},
-            |Run { state, .. }, unit, index| {
+            |Simulation { state, .. }, unit, index| {
                 let ComputeUnit { ended_teams, teams, team_ids, records, .. } = &mut state.units[unit];
                 let (time, team_slot) = ended_teams[index];
                 let id = team_ids[team_slot].launch;
@@ -174,7 +182,7 @@ impl Run<'_> {
                 state.replace_team(id, unit, end.max(time + u64::from(state.gpu.dispatch.turnover)));
                 Ok(())
             },
-        )
+        );
     }
 
     /// Makes the parked waves' retries that are due before `end`, and unparks each wave that finds a new value.
@@ -204,12 +212,12 @@ impl Run<'_> {
     /// its compute unit and its index in that unit's list. `time_of` gives an event's time, or `None` past the end of
     /// the list.
     #[inline(always)]
-    fn in_time_order(
+    fn in_time_order<Error>(
         &mut self,
         time_of: impl Fn(&ComputeUnit, usize) -> Option<u64>,
         prefetch: impl Fn(&mut Self, usize, usize, PrefetchStage),
-        handle: impl FnMut(&mut Self, usize, usize) -> Result<(), Halt>,
-    ) -> Result<(), Halt> {
+        handle: impl FnMut(&mut Self, usize, usize) -> Result<(), Error>,
+    ) -> Result<(), Error> {
         let mut order = take(&mut self.state.order);
         for &unit in &self.state.active_units {
             order.add(unit, (0..).map_while(|index| time_of(&self.state.units[unit], index)));
