@@ -5,7 +5,8 @@ mod common;
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use common::{Rig, fixture, only_finding};
+use common::{Rig, WAVESIM, finish, fixture, only_finding};
+use serde_json::Value;
 use wavesim_report::{FindingKind, Launch, Report};
 
 /// Source lines, each with the kind of a finding as a report spells it.
@@ -193,6 +194,39 @@ fn a_race_names_both_accesses_and_is_counted_once_over_launches() {
         "race.c:9, by team 0",
         "4 bytes of device memory",
     ]);
+}
+
+#[test]
+fn findings_are_written_as_sarif_at_their_lines() {
+    let rig = Rig::new();
+    rig.write("a race.c", RACE);
+    rig.write("host.c", "int main(void) {}");
+    rig.write("expected", "host.c\n");
+    let results_of = |line: &str| {
+        let mut command = rig.command(WAVESIM);
+        command.args(line.split(' ')).args(["--threads", "1", "--sarif", "log.sarif", "a race.c"]);
+        finish(&mut command).failed_with(&["data race"]);
+        let log: Value = serde_json::from_slice(&std::fs::read(rig.path("log.sarif")).unwrap()).unwrap();
+        let place = |locations: &Value| {
+            let at = &locations[0]["physicalLocation"];
+            format!(
+                "{}:{}",
+                at["artifactLocation"]["uri"].as_str().unwrap_or("nowhere"),
+                at["region"]["startLine"]
+            )
+        };
+        let describe = |it: &Value| {
+            let [own, other] = [&it["locations"], &it["relatedLocations"]].map(place);
+            format!("{} {own} {other} {}", it["ruleId"].as_str().unwrap(), it["suppressions"])
+        };
+        Vec::from_iter(log["runs"][0]["results"].as_array().unwrap().iter().map(describe))
+    };
+    let race = "data-race a%20race.c:7 a%20race.c:9 []";
+    assert_eq!(results_of("run --gpu h100 --mode functional --check race --cflag=-O0"), [race]);
+    assert_eq!(
+        results_of("test --gpu h100,h100-pcie --cflag=-O0 --expect expected host.c"),
+        [race, r#"no-kernel host.c:1 nowhere:null [{"kind":"external"}]"#]
+    );
 }
 
 const TICKETS: &str = r#"#include <stdio.h>

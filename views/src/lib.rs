@@ -10,6 +10,7 @@ mod hardware;
 mod html;
 mod reasons;
 mod run;
+mod sarif;
 pub mod sweep;
 mod trace;
 
@@ -17,4 +18,5 @@ pub use figures::Figures;
 pub use hardware::Hardware;
 pub use reasons::SIGNIFICANT_RATIO;
 pub use run::RunPage;
+pub use sarif::Sarif;
 pub use trace::Trace;

@@ -87,6 +87,9 @@ struct OutputArguments {
     /// Write the full report to this file
     #[arg(long, value_name = "FILE")]
     json: Option<PathBuf>,
+    /// Write the findings to this file as SARIF, for code review
+    #[arg(long, value_name = "FILE")]
+    sarif: Option<PathBuf>,
     /// Write a page with pictures of each kernel, and its source beside its instructions
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
@@ -174,10 +177,10 @@ impl Arguments {
 
 impl OutputArguments {
     fn outputs(&self) -> Outputs {
-        let [json, html, trace] =
-            [&self.json, &self.html, &self.trace].map(|it| it.as_ref().map(OsString::from));
+        let [json, html, trace, sarif] =
+            [&self.json, &self.html, &self.trace, &self.sarif].map(|it| it.as_ref().map(OsString::from));
         let (wave_steps, trace_bytes) = (self.wave_steps.clone(), self.trace_limit * 1_000_000);
-        Outputs { json, html, wave: self.wave, wave_steps, trace, trace_bytes }
+        Outputs { json, html, wave: self.wave, wave_steps, trace, trace_bytes, sarif }
     }
 }
 

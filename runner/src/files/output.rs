@@ -68,6 +68,8 @@ pub enum Format {
     Html,
     /// JUnit's test results.
     Xml,
+    /// Findings for code review.
+    Sarif,
 }
 
 impl Format {
@@ -78,6 +80,7 @@ impl Format {
             Self::Json => ("JSON", &["json"], &["{\""]),
             Self::Html => ("HTML", &["html", "htm"], &["<!doctypehtml", "<html"]),
             Self::Xml => ("XML", &["xml"], &["<?xml", "<testsuite"]),
+            Self::Sarif => ("SARIF", &["sarif", "json"], &["{\""]),
         }
     }
 

@@ -1,4 +1,4 @@
-//! The files that a run writes: its report, its page and its trace.
+//! The files that a run writes: its report, its page, its trace and its findings.
 
 use std::ffi::OsString;
 use std::io::{self, Write};
@@ -12,7 +12,7 @@ use wavesim_omprt::channel::Event;
 use wavesim_report::units::grouped;
 use wavesim_report::{Launch, Mode, Report, SCHEMA};
 use wavesim_sim::{Followed, Gpu, Recording};
-use wavesim_views::{Hardware, RunPage, Trace};
+use wavesim_views::{Hardware, RunPage, Sarif, Trace};
 
 use super::record::Record;
 use crate::files::output::{self, Format, OutputFile};
@@ -36,6 +36,8 @@ pub struct Outputs {
     pub trace: Option<OsString>,
     /// The largest size of the trace.
     pub trace_bytes: u64,
+    /// The file for the findings as SARIF.
+    pub sarif: Option<OsString>,
 }
 
 impl Default for Outputs {
@@ -47,6 +49,7 @@ impl Default for Outputs {
             wave_steps: 1..=400,
             trace: None,
             trace_bytes: 50_000_000,
+            sarif: None,
         }
     }
 }
@@ -66,13 +69,13 @@ impl Outputs {
         self.map_paths(|path| (!output::is_stream(path)).then(|| path.into()))
     }
 
-    fn paths(&self) -> [Option<&Path>; 3] {
-        [&self.json, &self.html, &self.trace].map(|path| path.as_deref().map(Path::new))
+    fn paths(&self) -> [Option<&Path>; 4] {
+        [&self.json, &self.html, &self.trace, &self.sarif].map(|path| path.as_deref().map(Path::new))
     }
 
     fn map_paths(&self, change: impl Fn(&Path) -> Option<OsString>) -> Self {
-        let [json, html, trace] = self.paths().map(|path| path.and_then(&change));
-        Self { json, html, trace, ..self.clone() }
+        let [json, html, trace, sarif] = self.paths().map(|path| path.and_then(&change));
+        Self { json, html, trace, sarif, ..self.clone() }
     }
 
     /// What the device must record for the page and the trace.
@@ -87,31 +90,32 @@ impl Outputs {
     }
 }
 
-/// The files for the report, the page and the trace, which are known to be writable.
+/// A run's files, which are known to be writable.
 pub struct OutputFiles {
-    files: [Option<OutputFile>; 3],
+    files: [Option<OutputFile>; 4],
     trace_bytes: u64,
 }
 
 impl OutputFiles {
     pub fn create(outputs: &Outputs, mode: Mode, inputs: &[PathBuf]) -> Result<Self> {
-        let [json, html, trace] = outputs.paths();
+        let [json, html, trace, sarif] = outputs.paths();
         ensure!(trace.is_none() || mode == Mode::Timed, "`--trace` needs `--mode timed`");
         output::check_no_clash(
             &[
                 ("--json", Format::Json, json),
                 ("--html", Format::Html, html),
                 ("--trace", Format::Json, trace),
+                ("--sarif", Format::Sarif, sarif),
             ],
             inputs,
         )?;
-        let [json, html, trace] = outputs.paths().map(|path| path.map(OutputFile::create).transpose());
-        Ok(Self { files: [json?, html?, trace?], trace_bytes: outputs.trace_bytes })
+        let [json, html, trace, sarif] = outputs.paths().map(|path| path.map(OutputFile::create).transpose());
+        Ok(Self { files: [json?, html?, trace?, sarif?], trace_bytes: outputs.trace_bytes })
     }
 
     /// Tries to write every file, and gives the first error.
     pub fn write(self, record: &Record, gpu: &Gpu, title: &str, progress: &dyn Progress) -> Result<()> {
-        let [json, html, trace] = self.files.map(|file| {
+        let [json, html, trace, sarif] = self.files.map(|file| {
             file.filter(|file| {
                 let kept = file.existing_path().filter(|_| !record.has_started);
                 if let Some(path) = kept {
@@ -130,6 +134,9 @@ impl OutputFiles {
                 file.check_again("--trace", Format::Json)?.write(|out| {
                     write_trace(Trace::new(out, self.trace_bytes, gpu.clock_mhz)?, record, progress)
                 })
+            }),
+            sarif.map(|file| {
+                file.check_again("--sarif", Format::Sarif)?.write(|out| write_sarif(out, record))
             }),
         ];
         written.into_iter().flatten().collect()
@@ -163,6 +170,13 @@ fn write_report(out: &mut dyn Write, record: &Record) -> io::Result<()> {
     };
     serde_json::to_writer_pretty(&mut *out, &report)?;
     writeln!(out)
+}
+
+fn write_sarif(out: &mut dyn Write, record: &Record) -> io::Result<()> {
+    let root = std::env::current_dir()?;
+    let mut log = Sarif::new(&root);
+    record.findings.iter().for_each(|finding| log.add(finding, false));
+    log.write(out)
 }
 
 fn write_page(out: &mut dyn Write, record: &Record, gpu: &Gpu, title: &str) -> io::Result<()> {

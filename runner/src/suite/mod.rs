@@ -9,6 +9,7 @@ pub mod junit;
 mod pattern;
 mod plan;
 mod record;
+pub mod sarif;
 mod scan;
 mod settings;
 mod sources;

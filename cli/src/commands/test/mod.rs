@@ -14,7 +14,7 @@ use wavesim_report::Mode;
 use wavesim_runner::files::output::{Format, OutputFile, check_no_clash};
 use wavesim_runner::process::Interrupt;
 use wavesim_runner::run::RunOptions;
-use wavesim_runner::suite::{OutputPatterns, PathPattern, Settings, Suite, junit};
+use wavesim_runner::suite::{OutputPatterns, PathPattern, Settings, Suite, junit, sarif};
 use wavesim_sim::Options;
 
 use super::checks::Check;
@@ -51,6 +51,9 @@ pub struct Arguments {
     /// Write the results to this file as JUnit XML
     #[arg(long, value_name = "FILE")]
     junit: Option<PathBuf>,
+    /// Write the findings to this file as SARIF, for code review
+    #[arg(long, value_name = "FILE")]
+    sarif: Option<PathBuf>,
     /// A flag for the compiler, after the default -O2
     #[arg(long = "cflag", value_name = "FLAG", allow_hyphen_values = true)]
     flags: Vec<OsString>,
@@ -107,10 +110,14 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     let suite = Suite::plan(arguments.settings())?;
     let gpus = arguments.gpus.iter().map(PathBuf::from);
     let inputs: Vec<_> = arguments.expect.iter().cloned().chain(gpus).collect();
-    let (json, junit) = (arguments.json.as_deref(), arguments.junit.as_deref());
-    check_no_clash(&[("--json", Format::Json, json), ("--junit", Format::Xml, junit)], &inputs)?;
-    let json = json.map(OutputFile::create).transpose()?;
-    let junit = junit.map(OutputFile::create).transpose()?;
+    let outputs = [
+        ("--json", Format::Json, arguments.json.as_deref()),
+        ("--junit", Format::Xml, arguments.junit.as_deref()),
+        ("--sarif", Format::Sarif, arguments.sarif.as_deref()),
+    ];
+    check_no_clash(&outputs, &inputs)?;
+    let [json, junit, sarif] = outputs.map(|(.., path)| path.map(OutputFile::create).transpose());
+    let (json, junit, sarif) = (json?, junit?, sarif?);
 
     let interrupt = Interrupt::watch()?;
     let console = Console::start(&suite);
@@ -118,8 +125,9 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     console.finish(&results);
     let json = json.map_or(Ok(()), |file| file.write(|out| results.write_json(out)));
     let junit = junit.map_or(Ok(()), |file| file.write(|out| junit::write(&results, out)));
+    let sarif = sarif.map_or(Ok(()), |file| file.write(|out| sarif::write(&results, out)));
     let code = interrupt.exit_code_or(u8::from(!results.success));
-    exit::check_written(json.and(junit), code).map(|()| code.into())
+    exit::check_written(json.and(junit).and(sarif), code).map(|()| code.into())
 }
 
 impl Arguments {
