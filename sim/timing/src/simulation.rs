@@ -16,9 +16,13 @@ use crate::parallel::Exchange;
 use crate::pipelines::SERVING_ORDER;
 use crate::worker::Worker;
 
-/// After a quantum with less work than this, the next is not worth waking other host threads for. An instruction counts
-/// as one, and so does a request to L2.
+/// A quantum with less work than this is not worth waking other host threads for. Work is counted in instructions. Those,
+/// and the requests, are taken to be as many as in the quantum before.
 const LEAST_PARALLEL_WORK: u64 = 800;
+
+/// The work of a request to L2, and of taking a compute unit through a quantum at all.
+const REQUEST_WORK: u64 = 4;
+const UNIT_WORK: u64 = 16;
 
 /// A GPU, and the host threads that are advancing it.
 pub(crate) struct Simulation<'a> {
@@ -42,11 +46,10 @@ impl Simulation<'_> {
             if quantum.end > until {
                 break;
             }
-            let requests =
-                self.run_quantum(&mut exchange, quantum, in_last_quantum >= LEAST_PARALLEL_WORK)?;
+            let requests = self.run_quantum(&mut exchange, quantum, in_last_quantum)?;
 
             let total = self.executed();
-            in_last_quantum = requests + total - std::mem::replace(&mut executed, total);
+            in_last_quantum = REQUEST_WORK * requests + total - std::mem::replace(&mut executed, total);
             if total + self.parked_instructions() > limit || count % 16 == 0 && pause.is_due() {
                 break;
             }
@@ -54,17 +57,18 @@ impl Simulation<'_> {
         Ok(())
     }
 
-    /// Simulates one quantum, on all host threads if it `is_busy`. Returns how many requests compute units sent.
+    /// Simulates one quantum, on all host threads if it has enough work. Returns how many requests compute units sent.
     fn run_quantum(
         &mut self,
         exchange: &mut Exchange,
         Range { start, end }: Range<u64>,
-        is_busy: bool,
+        expected_work: u64,
     ) -> Result<u64, Halt> {
         let TimedGpu { units, next_events, active_units, now, .. } = self.state;
         *now = end;
         active_units.clear();
         active_units.extend((0..next_events.len()).filter(|&unit| next_events[unit] < end));
+        let is_busy = expected_work + UNIT_WORK * active_units.len() as u64 >= LEAST_PARALLEL_WORK;
         let requests = if is_busy && self.workers.len() > 1 && active_units.len() > 1 {
             self.run_in_parallel(exchange, start..end)
         } else {
