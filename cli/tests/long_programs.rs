@@ -85,15 +85,15 @@ fn a_bad_choice_is_refused() {
     }
 }
 
-/// The launch would take many minutes, and no team ends early, so the estimate cannot come from counting teams.
+/// The launch would take minutes, and no team ends early, so the estimate cannot come from counting teams.
 #[test]
 fn a_long_launch_shows_an_estimate_on_a_terminal_only() {
     let rig = Rig::new();
     let source = "int main(void) {
-      static float a[440 * 256];
-    #pragma omp target teams distribute parallel for
-      for (int i = 0; i < 440 * 256; i++)
-        for (int step = 0; step < 50000000; step++) a[i] = a[i] * a[i] + 0.25f;
+      static float a[8800 * 256];
+    #pragma omp target teams distribute parallel for num_teams(8800)
+      for (int i = 0; i < 8800 * 256; i++)
+        for (int step = 0; step < 250000; step++) a[i] = a[i] * a[i] + 0.25f;
     }";
     rig.build("mi250x", &rig.write("long.c", source), "-O2");
     let line = format!("'{WAVESIM}' run --gpu mi250x --threads 1 --timeout 4 -- ./program");
