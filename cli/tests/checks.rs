@@ -294,5 +294,5 @@ fn a_stream_of_small_launches_that_runs_out_of_time_is_not_blamed_on_the_host() 
 fn an_unknown_check_is_refused() {
     Rig::new()
         .wavesim("run --gpu h100 --check races -- true")
-        .failed_with(&["races", "none, bounds, memory, uninit, race, all"]);
+        .failed_with(&["races", "none, bounds, memory, uninit, race, stale, all"]);
 }

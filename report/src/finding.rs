@@ -34,6 +34,8 @@ pub enum FindingKind {
     UninitializedRead,
     /// Two accesses to the same bytes are not synchronised, and at least one of them writes.
     DataRace,
+    /// A read saw an old value, because a write to the other copy of mapped data had not been copied over.
+    StaleData,
 }
 
 /// The other of the two accesses of a race.

@@ -11,6 +11,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use wavesim_sim::Checks;
 
 use crate::files::output;
 use crate::process::Interrupt;
@@ -57,12 +58,14 @@ impl<'a> Child<'a> {
         self,
         gpu: &str,
         compiler: &str,
+        checks: Checks,
         arguments: &[OsString],
         limit: Duration,
     ) -> Result<Finished> {
         let scratch = scratch_folder()?;
         let mut command = self.command(scratch.path())?;
-        command.args(["cc", "--gpu", gpu, "--compiler", compiler]).args(arguments);
+        command.args(["cc", "--gpu", gpu, "--compiler", compiler]);
+        command.args(checks.names().map(|name| format!("--check={name}"))).args(arguments);
         Ok(group::run(command, self.stdout, limit, self.interrupt, |_| ())?)
     }
 

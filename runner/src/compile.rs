@@ -1,10 +1,11 @@
-//! The compiler's arguments for a program that wavesim builds in order to run it.
+//! How wavesim builds a program in order to run it.
 
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
 use wavesim_isa::Architecture;
-use wavesim_toolchain as toolchain;
+use wavesim_sim::Checks;
+use wavesim_toolchain::{self as toolchain, Instrumentation};
 
 /// The arguments that build `sources` into `program`: at `-O2` unless the user's `flags` give another level, and with
 /// Fortran's module files in `module_folder`.
@@ -19,4 +20,12 @@ pub fn arguments(
     line.extend(sources.iter().map(OsString::from).chain(flags.iter().map(OsString::from)));
     line.extend(toolchain::module_flags(gpu, &line, module_folder));
     line
+}
+
+/// What a build must add for these checks.
+pub fn instrumentation(checks: Checks) -> Instrumentation {
+    Instrumentation {
+        site_table: checks.memory || checks.uninit || checks.race,
+        host: checks.memory || checks.stale,
+    }
 }

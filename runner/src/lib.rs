@@ -8,7 +8,7 @@
 
 pub mod child;
 pub mod compare;
-mod compile;
+pub mod compile;
 pub mod files;
 pub mod hardware;
 pub mod process;

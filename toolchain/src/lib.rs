@@ -11,6 +11,7 @@ mod command_line;
 mod compiler;
 mod device;
 mod gcc;
+mod instrumentation;
 mod intel;
 mod llvm;
 mod objects;
@@ -37,6 +38,7 @@ use command_line::CommandLine;
 pub use command_line::Language;
 use compiler::Family;
 pub use compiler::Mismatch;
+pub use instrumentation::Instrumentation;
 use objects::Objects;
 pub use part::{Part, Remedy, install_command};
 pub use record::builds;
@@ -62,7 +64,12 @@ pub fn probe(gpu: Architecture, compiler: &str, source: &Path) -> Result<()> {
 }
 
 /// Runs a compiler on the user's arguments. `compiler` is a name or a path, if the user gave one.
-pub fn build(gpu: Architecture, compiler: Option<&str>, arguments: &[OsString]) -> Result<ExitStatus> {
+pub fn build(
+    gpu: Architecture,
+    compiler: Option<&str>,
+    arguments: &[OsString],
+    instrumentation: Instrumentation,
+) -> Result<ExitStatus> {
     let given = CommandLine::new(&command_line::with_plain_paths(arguments));
     given.check_source_names()?;
     given.check_output()?;
@@ -88,9 +95,14 @@ pub fn build(gpu: Architecture, compiler: Option<&str>, arguments: &[OsString]) 
     let status = match compiler.family {
         Family::Gcc => gcc::build(&compiler, &line),
         Family::Intel => intel::build(&compiler, &line, &objects),
-        Family::Llvm | Family::Rocm => {
-            llvm::build(&compiler, gpu, &line, &objects, switches.as_ref().map(|it| &it.options[..]))
-        }
+        Family::Llvm | Family::Rocm => llvm::build(
+            &compiler,
+            gpu,
+            &line,
+            &objects,
+            switches.as_ref().map(|it| &it.options[..]),
+            instrumentation,
+        ),
     }?;
     if status.success() {
         record.write()?;

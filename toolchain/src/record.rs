@@ -197,7 +197,7 @@ mod tests {
         for line in lines {
             let words = line.split(' ').map(|word| word.replace('%', &folder.path().to_string_lossy()));
             let words = words.map(OsString::from).collect_vec();
-            assert!(crate::build(gpu, Some(compiler), &words).unwrap().success());
+            assert!(crate::build(gpu, Some(compiler), &words, Default::default()).unwrap().success());
         }
         builds(&folder.path().join("a"))
     }

@@ -15,6 +15,8 @@ pub enum Check {
     Uninit,
     /// Data races
     Race,
+    /// Reads of mapped data that miss a write to its other copy
+    Stale,
     /// All of these
     All,
 }
@@ -25,7 +27,8 @@ impl Check {
         let (mut checks, has) =
             (Checks::default(), |check| given.contains(&check) || given.contains(&Self::All));
         checks.bounds = has(Self::Bounds) || !given.contains(&Self::None);
-        [checks.memory, checks.uninit, checks.race] = [Self::Memory, Self::Uninit, Self::Race].map(has);
+        [checks.memory, checks.uninit, checks.race, checks.stale] =
+            [Self::Memory, Self::Uninit, Self::Race, Self::Stale].map(has);
         checks.schedule_seed = schedule_seed;
         checks
     }

@@ -55,6 +55,8 @@ pub enum Event {
     Transfer(Transfer),
     /// Something went wrong.
     Finding(Box<Finding>),
+    /// The check with this name was weaker than it can be, because the program was not built for it.
+    Weaker(String),
     /// The program read a clock before and after a launch that took no simulated time.
     ReadClock,
     /// The process with this ID exited with this status. The status is a multiple of 256, which the parent sees as 0.

@@ -47,7 +47,7 @@ impl<'a> Builder<'a> {
         let program = self.folder.path().join(benchmark.name);
         let mut line = ["-std=c++17", "-O3", "-w", "-o"].map(OsString::from).to_vec();
         line.extend([program.clone().into(), program.with_extension("cpp").into()]);
-        let status = toolchain::build(self.gpu.architecture(), self.compiler, &line)?;
+        let status = toolchain::build(self.gpu.architecture(), self.compiler, &line, Default::default())?;
         ensure!(status.success(), "the benchmark {} did not build", benchmark.name);
         Ok(program)
     }

@@ -72,7 +72,7 @@ pub fn start(request: &Request, library: &DriverLibrary, progress: &dyn Progress
 
     let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
     let folder = scratch.path();
-    let (executable, words) = request.program.prepare(&gpu, folder)?;
+    let (executable, words) = request.program.prepare(&gpu, options.checks, folder)?;
     let deadline = options.timeout.and_then(|timeout| SystemTime::now().checked_add(timeout));
     create_channel(folder, &gpu, options, deadline, outputs.recording())?;
 

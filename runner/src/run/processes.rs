@@ -67,7 +67,11 @@ impl Processes {
             Event::Exited(id, 0) => self.update(id, |it| it.has_exited_with_zero = true),
             Event::Exited(_, status) => self.hidden_status = Some(status),
             Event::Nested => self.nested_runs += 1,
-            Event::Launch(_) | Event::Transfer(_) | Event::Finding(_) | Event::ReadClock => {}
+            Event::Launch(_)
+            | Event::Transfer(_)
+            | Event::Finding(_)
+            | Event::Weaker(_)
+            | Event::ReadClock => {}
         }
     }
 

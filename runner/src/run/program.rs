@@ -9,7 +9,7 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use wavesim_loader::fit;
 use wavesim_loader::host::{Binary, libraries};
-use wavesim_sim::Gpu;
+use wavesim_sim::{Checks, Gpu};
 use wavesim_toolchain::{self as toolchain, Language};
 
 use crate::compile;
@@ -39,7 +39,12 @@ impl Program {
     }
 
     /// Gives the executable, which is built in `folder` if need be, and its command line from its own name on.
-    pub(super) fn prepare(&self, gpu: &Gpu, folder: &Path) -> Result<(PathBuf, Vec<OsString>)> {
+    pub(super) fn prepare(
+        &self,
+        gpu: &Gpu,
+        checks: Checks,
+        folder: &Path,
+    ) -> Result<(PathBuf, Vec<OsString>)> {
         let Some(first) = self.first_source() else { return self.given_command() };
         let program = folder.join("bin").join(first.file_stem().unwrap_or_default());
         fs::create_dir(folder.join("bin"))?;
@@ -47,7 +52,12 @@ impl Program {
             fs::metadata(file).with_context(|| format!("cannot read {}", file.display()))?;
         }
         let line = compile::arguments(gpu.architecture(), &self.sources, &self.flags, &program, folder);
-        let status = toolchain::build(gpu.architecture(), self.compiler.as_deref(), &line)?;
+        let status = toolchain::build(
+            gpu.architecture(),
+            self.compiler.as_deref(),
+            &line,
+            compile::instrumentation(checks),
+        )?;
         ensure!(status.success(), "{} did not build", first.display());
         let words = [program.clone().into()].into_iter().chain(self.words.iter().cloned());
         Ok((program, words.collect()))

@@ -33,6 +33,8 @@ pub struct Record {
     pub errors: Vec<String>,
     /// What the user should know, but what does not fail the run.
     pub remarks: Vec<String>,
+    /// The names of the checks that lacked what the compiler can add for them.
+    pub weaker_checks: BTreeSet<String>,
     /// Whether the program read a clock around a launch that took no simulated time.
     pub has_timed_itself: bool,
     pub has_started: bool,
@@ -50,6 +52,7 @@ impl Record {
             findings: Vec::new(),
             errors: Vec::new(),
             remarks: Vec::new(),
+            weaker_checks: BTreeSet::new(),
             has_timed_itself: false,
             has_started: false,
             was_signalled: false,
@@ -96,6 +99,7 @@ impl Record {
                 Event::Launch(launch) => self.totals.add_launch(&launch),
                 Event::Transfer(transfer) => self.totals.add_transfer(&transfer),
                 Event::Finding(finding) => finding.join(&mut self.findings),
+                Event::Weaker(check) => drop(self.weaker_checks.insert(check)),
                 Event::ReadClock => self.has_timed_itself = true,
                 other => processes.add(other),
             }

@@ -1,5 +1,6 @@
 //! What the user is told after a run.
 
+use itertools::Itertools;
 use wavesim_report::Mode;
 
 use super::record::Record;
@@ -23,6 +24,15 @@ pub fn text(record: &Record, rank: Option<u32>, ranks: &[(u32, Record)], has_def
     text.extend(clock.map(|remark| format!("wavesim: {remark}\n")));
     text.extend(record.findings.iter().map(|finding| format!("{finding}\n")));
     text.extend(record.errors.iter().map(|error| format!("wavesim: error: {error}\n")));
+    text.extend(weaker_checks(record));
     text.extend(record.remarks.iter().map(|remark| format!("wavesim: {remark}\n")));
     text
+}
+
+/// The remark on the checks that lacked what the compiler can add for them, if any did.
+fn weaker_checks(record: &Record) -> Option<String> {
+    let names = record.weaker_checks.iter().map(|name| format!("`{name}`")).join(", ");
+    (!names.is_empty()).then(|| {
+        format!("wavesim: these checks were weaker, because the program was not built with `wavesim cc --check`: {names}\n")
+    })
 }

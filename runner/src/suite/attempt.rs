@@ -65,7 +65,13 @@ impl Tester<'_> {
         let line = compile::arguments(case.architecture, &sources, &self.settings.flags, program, folder);
         let limit = self.settings.build_timeout;
         let built = Child::new(self.interrupt)
-            .compile(&case.target.absolute_gpu(), &case.target.compiler, &line, limit)
+            .compile(
+                &case.target.absolute_gpu(),
+                &case.target.compiler,
+                self.settings.run.checks,
+                &line,
+                limit,
+            )
             .context("cannot run `wavesim cc`")?;
         (attempt.build_time, attempt.output) = (built.time, built.output);
         Ok(match built.ending {

@@ -117,7 +117,7 @@ impl Build {
         let line =
             compile::arguments(architecture, &self.sources, &self.flags, &self.program(), &self.folder);
         let finished = Child { folder: Some(&self.working_folder), ..Child::new(interrupt) }
-            .compile(&self.gpu, &self.compiler, &line, limit)
+            .compile(&self.gpu, &self.compiler, Default::default(), &line, limit)
             .context("cannot start the build")?;
         record_outcome(&self.folder, "the build", limit, finished, None)
     }

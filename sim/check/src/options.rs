@@ -16,6 +16,8 @@ pub struct Checks {
     pub uninit: bool,
     /// Data races.
     pub race: bool,
+    /// Reads of one copy of mapped data, on the host or on a device, after a write to the other copy.
+    pub stale: bool,
     /// Runs teams and waves in a random order that is drawn from this seed.
     pub schedule_seed: Option<u64>,
     /// A launch that is still running at this time is a hang.
@@ -23,6 +25,14 @@ pub struct Checks {
 }
 
 impl Checks {
+    /// The names of the checks that are on, as `--check` takes them.
+    pub fn names(&self) -> impl Iterator<Item = &'static str> + use<> {
+        let Self { bounds, memory, uninit, race, stale, .. } = *self;
+        let all =
+            [("bounds", bounds), ("memory", memory), ("uninit", uninit), ("race", race), ("stale", stale)];
+        all.into_iter().filter_map(|(name, is_on)| is_on.then_some(name))
+    }
+
     /// Whether accesses are held to the exact bounds of their allocations.
     pub fn has_bounds(&self) -> bool {
         self.bounds || self.memory
@@ -30,6 +40,6 @@ impl Checks {
 
     /// Whether a check is on that must see every step of every wave.
     pub fn inspects(&self) -> bool {
-        self.memory || self.uninit || self.race
+        self.memory || self.uninit || self.race || self.stale
     }
 }

@@ -62,7 +62,7 @@ impl Inspector for TeamInspector {
         let (context, team) = (&*self.context, self.team);
         let operation = context.operation(wave.pc);
         if let Some(races) = &mut shadow.races {
-            races.before_step(wave_number, operation);
+            races.before_step(CurrentStep { context, team, wave_number, wave }, operation);
         }
         if let Operation::Memory(access) = operation {
             shadow.check_access(CurrentStep { context, team, wave_number, wave }, access);
@@ -85,7 +85,7 @@ impl Inspector for TeamInspector {
             alignment::check(current, &group);
         }
         if let Some(races) = &mut shadow.races {
-            races.before_step(wave_number, operation);
+            races.before_step(current, operation);
             races.check_access(current, &group);
         }
     }

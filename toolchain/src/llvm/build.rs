@@ -14,6 +14,7 @@ use crate::command::{HOST_LIBRARIES, joined, run};
 use crate::command_line::{CommandLine, Language};
 use crate::compiler::{Compiler, Family};
 use crate::device::Support;
+use crate::instrumentation::Instrumentation;
 use crate::objects::Objects;
 use crate::support;
 
@@ -38,6 +39,7 @@ pub fn build(
     line: &CommandLine,
     objects: &Objects,
     plugin_options: Option<&[String]>,
+    _instrumentation: Instrumentation,
 ) -> Result<ExitStatus> {
     let mut llvm = Llvm::new(compiler, gpu)?;
     if let Some(options) = plugin_options.filter(|_| !line.sources.is_empty()) {

@@ -70,7 +70,8 @@ impl TeamRaceState {
     /// Updates a wave's clock before any step. An atomic's release is recorded before the atomic runs, and its acquire
     /// only here, at the next step, so that another host thread cannot come between the two unseen.
     #[inline]
-    pub fn before_step(&mut self, wave: usize, operation: &Operation) {
+    pub fn before_step(&mut self, current: CurrentStep, operation: &Operation) {
+        let wave = current.wave_number;
         let (grid_clocks, sync) = (&self.grid.clocks, &mut self.waves[wave]);
         if sync.acquires != 0 {
             self.clocks.acquire(grid_clocks, wave, std::mem::take(&mut sync.acquires));
