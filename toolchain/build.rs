@@ -1,5 +1,6 @@
-//! The crate carries the plugin's sources, which Cargo would not otherwise watch.
+//! The crate carries the plugins' sources, which Cargo would not otherwise watch.
 
 fn main() {
     println!("cargo::rerun-if-changed=plugin");
+    println!("cargo::rerun-if-changed=checks");
 }

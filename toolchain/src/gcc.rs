@@ -18,7 +18,7 @@ const VERSION: u32 = 12;
 const DRIVERS: [&str; 3] = ["gcc", "g++", "gfortran"];
 const OFFLOAD: [&str; 2] = ["-fopenmp", "-foffload=nvptx-none"];
 
-const LINK: [&str; 5] = [
+const LINK: [&str; 6] = [
     // The table of kernels has relocations in a read-only section.
     "-no-pie",
     "-Wl,-z,notext",
@@ -28,6 +28,8 @@ const LINK: [&str; 5] = [
     // The assembler would hand its output to any `ptxas` on the path, and CUDA 12's rejects so old a target.
     // The host's hardening flags do not apply to the device.
     "-foffload-options=nvptx-none=-Wa,--no-verify -fcf-protection=none -fno-stack-protector",
+    // Only these comments on each instruction tell the race check an atomic load from an ordinary one.
+    "-foffload-options=nvptx-none=-dP",
 ];
 
 fn driver_part(name: &str) -> Part {

@@ -29,8 +29,10 @@ struct Llvm<'a> {
     runtime: Runtime,
     /// The flags that make clang build for the GPU.
     flags: Vec<OsString>,
-    /// The flags that make a front end load wavesim's plugin, if the plugin is needed.
+    /// The flags that make a front end load those of wavesim's plugins that are needed.
     plugin: Vec<OsString>,
+    /// Whether the plugin for shapes is among them. It knows what clang made for a directive by the names of its blocks.
+    keeps_value_names: bool,
 }
 
 pub fn build(
@@ -39,13 +41,20 @@ pub fn build(
     line: &CommandLine,
     objects: &Objects,
     plugin_options: Option<&[String]>,
-    _instrumentation: Instrumentation,
+    instrumentation: Instrumentation,
 ) -> Result<ExitStatus> {
     let mut llvm = Llvm::new(compiler, gpu)?;
     if let Some(options) = plugin_options.filter(|_| !line.sources.is_empty()) {
         llvm.plugin = plugin::flags(&llvm.clang, gpu, options)?;
+        llvm.keeps_value_names = true;
     }
-    let link = if line.links() { llvm.link_flags(line, objects)? } else { Vec::new() };
+    let mut link = if line.links() { llvm.link_flags(line, objects)? } else { Vec::new() };
+    if instrumentation.site_table
+        && let Some(path) = plugin::for_checks(&llvm.clang)?
+    {
+        llvm.plugin.push(joined("-fpass-plugin=", &path));
+        link.extend(line.links().then(|| llvm.plugin_in_link(&path)).into_iter().flatten());
+    }
     if compiler.is_fortran { llvm.run_flang(line, &link) } else { llvm.run_clang(line, &link) }
 }
 
@@ -89,7 +98,7 @@ impl<'a> Llvm<'a> {
         if runtime == Runtime::Adapted {
             flags.extend(adapter::host_flags(&clang)?);
         }
-        Ok(Self { compiler, clang, gpu, runtime, flags, plugin: Vec::new() })
+        Ok(Self { compiler, clang, gpu, runtime, flags, plugin: Vec::new(), keeps_value_names: false })
     }
 
     fn link_flags(&self, line: &CommandLine, objects: &Objects) -> Result<Vec<OsString>> {
@@ -159,12 +168,18 @@ impl<'a> Llvm<'a> {
         self.plugin.iter().flat_map(move |flag| [escape.into(), flag.clone()])
     }
 
+    /// The flags that have the device's link load a plugin. Until LLVM 20, the linker's wrapper optimised by itself.
+    fn plugin_in_link(&self, plugin: &Path) -> [OsString; 2] {
+        match self.clang.version {
+            ..20 => ["-Xlinker".into(), joined("--offload-opt=-load-pass-plugin=", plugin)],
+            _ => for_device_link(joined("--load-pass-plugin=", plugin)),
+        }
+    }
+
     fn run_clang(&self, line: &CommandLine, link: &[OsString]) -> Result<ExitStatus> {
         let mut last = link.to_vec();
-        if !self.plugin.is_empty() {
-            // The plugin knows what clang made for a directive by the names of its blocks.
-            last.extend(self.plugin_flags("-Xclang").chain(["-fno-discard-value-names".into()]));
-        }
+        last.extend(self.plugin_flags("-Xclang"));
+        last.extend(self.keeps_value_names.then(|| "-fno-discard-value-names".into()));
         if matches!(self.gpu, Architecture::Nvidia(_)) && !line.omits_lines {
             // With any more debug information, ptxas refuses to optimise, and to link what is optimised.
             // Nor can this device link skip the verifier, so there LTO must do without lines.

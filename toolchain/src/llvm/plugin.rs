@@ -1,4 +1,4 @@
-//! Builds the LLVM plugin in the folder `plugin`, once for each LLVM, and has a compiler load it.
+//! Builds the LLVM plugins, once for each LLVM, and has a compiler load them.
 
 use std::ffi::OsString;
 use std::fs;
@@ -10,12 +10,16 @@ use include_dir::{Dir, include_dir};
 use wavesim_isa::Architecture;
 
 use crate::command::joined;
-use crate::compiler::{Compiler, Mismatch};
+use crate::compiler::{Compiler, Family, Mismatch};
 use crate::part::{Part, require};
 use crate::support;
 use crate::vendor::triple;
 
-static SOURCES: Dir = include_dir!("$CARGO_MANIFEST_DIR/plugin");
+/// The plugin that gives kernels their shapes.
+static SHAPES: Dir = include_dir!("$CARGO_MANIFEST_DIR/plugin");
+
+/// The plugin that describes the code to the checks.
+static CHECKS: Dir = include_dir!("$CARGO_MANIFEST_DIR/checks");
 
 /// The versions of LLVM whose interface and OpenMP code generation the plugin knows.
 const VERSIONS: RangeInclusive<u32> = 19..=22;
@@ -29,14 +33,14 @@ pub fn headers(version: u32, clang: Option<&Compiler>) -> Part {
     Part::packaged(&format!("LLVM {version}'s headers"), path, format!("llvm-{version}-dev"))
 }
 
-/// The front end's flags that load the plugin with some of its options. All are plain words, so that ccache sees them.
+/// The front end's flags that load the plugin for shapes with some of its options. All are plain words, so that ccache sees them.
 pub fn flags(clang: &Compiler, gpu: Architecture, options: &[String]) -> Result<Vec<OsString>> {
     let (first, last) = VERSIONS.into_inner();
     ensure!(
         VERSIONS.contains(&clang.version),
         Mismatch(format!("these switches need LLVM {first} to {last}, and this is {}", clang.title()))
     );
-    let library = library(clang)?.join(LIBRARY);
+    let library = library(clang, &SHAPES)?;
     // `-load` loads the plugin early enough for its options to be known.
     let mut flags = vec!["-load".into(), library.clone().into(), joined("-fpass-plugin=", &library)];
     let support = joined("-wavesim-support=", &support_code(clang, gpu)?);
@@ -46,10 +50,18 @@ pub fn flags(clang: &Compiler, gpu: Architecture, options: &[String]) -> Result<
     Ok(flags)
 }
 
-fn sources(extensions: &[&str]) -> Vec<(&'static Path, &'static [u8])> {
+/// The plugin for the checks, unless this LLVM cannot have it. The run then says which checks were weaker.
+pub fn for_checks(clang: &Compiler) -> Result<Option<PathBuf>> {
+    let is_possible = clang.family == Family::Llvm
+        && VERSIONS.contains(&clang.version)
+        && headers(clang.version, Some(clang)).path.is_some();
+    is_possible.then(|| library(clang, &CHECKS)).transpose()
+}
+
+fn sources(plugin: &'static Dir, extensions: &[&str]) -> Vec<(&'static Path, &'static [u8])> {
     let has_extension =
         |path: &Path| path.extension().is_some_and(|it| extensions.iter().any(|one| it == *one));
-    SOURCES
+    plugin
         .files()
         .map(|file| (file.path(), file.contents()))
         .filter(|(path, _)| has_extension(path))
@@ -60,14 +72,14 @@ fn unpack(sources: &[(&Path, &[u8])], folder: &Path) -> Result<()> {
     Ok(sources.iter().try_for_each(|(name, text)| fs::write(folder.join(name), text))?)
 }
 
-/// Builds the plugin if need be, and gives its folder.
-fn library(clang: &Compiler) -> Result<PathBuf> {
-    let sources = sources(&["cpp", "h"]);
-    support::cached(clang, &sources, |folder| {
+/// Builds a plugin if need be, and gives its path.
+fn library(clang: &Compiler, plugin: &'static Dir) -> Result<PathBuf> {
+    let sources = sources(plugin, &["cpp", "h"]);
+    let folder = support::cached(clang, &sources, |folder| {
         require(&[headers(clang.version, Some(clang))])?;
         unpack(&sources, folder)?;
         // Reading LLVM's headers takes most of the time, so the files are compiled as one.
-        let files = self::sources(&["cpp"]);
+        let files = self::sources(plugin, &["cpp"]);
         let whole: String =
             files.iter().map(|(name, _)| format!("#include \"{}\"\n", name.display())).collect();
         fs::write(folder.join("all.cc"), whole)?;
@@ -79,12 +91,13 @@ fn library(clang: &Compiler) -> Result<PathBuf> {
             .arg("-o")
             .arg(folder.join(LIBRARY));
         support::run_tool(&mut command).context("cannot build wavesim's LLVM plugin")
-    })
+    })?;
+    Ok(folder.join(LIBRARY))
 }
 
 /// The folder of the bitcode that the plugin links into the device's code and the host's.
 fn support_code(clang: &Compiler, gpu: Architecture) -> Result<PathBuf> {
-    let sources = sources(&["c"]);
+    let sources = sources(&SHAPES, &["c"]);
     let (processor, host): (&[&str], &[&str]) = match gpu {
         Architecture::Cdna(_) => (&[&format!("-mcpu={}", gpu.name())], &["-fPIC", "-DFOR_AMD"]),
         _ => (

@@ -1,0 +1,49 @@
+// An LLVM pass plugin that tells wavesim's checks what machine code does not show: which accesses are atomic, which
+// variable each is meant for, and which are the OpenMP runtime's.
+//
+// It changes only debug information, so the device's instructions are the same with it and without it.
+#include "runtime_calls.h"
+#include "sites.h"
+#include "variables.h"
+
+#include "llvm/Passes/PassBuilder.h"
+#if __has_include("llvm/Plugins/PassPlugin.h")
+#include "llvm/Plugins/PassPlugin.h"
+#else
+#include "llvm/Passes/PassPlugin.h"
+#endif
+
+namespace wavesim {
+namespace {
+
+// A pass that calls `annotate`, which must leave every analysis valid.
+template <class Unit, void annotate(Unit &)> struct Annotation : PassInfoMixin<Annotation<Unit, annotate>> {
+  // A required pass runs at -O0 too.
+  static bool isRequired() { return true; }
+
+  PreservedAnalyses run(Unit &unit, AnalysisManager<Unit> &) {
+    annotate(unit);
+    return PreservedAnalyses::all();
+  }
+};
+
+// Only PTX can be made without link-time optimisation.
+void addSiteTableUnlessLinkedLater(Module &module) {
+  if (Triple(module.getTargetTriple()).isNVPTX() && !module.getModuleFlag("ThinLTO")) addSiteTable(module);
+}
+
+template <class Unit, void annotate(Unit &)>
+constexpr auto adds = [](PassManager<Unit> &passes, auto...) { passes.addPass(Annotation<Unit, annotate>()); };
+
+} // namespace
+} // namespace wavesim
+
+extern "C" llvm::PassPluginLibraryInfo llvmGetPassPluginInfo() {
+  using namespace wavesim;
+  return {LLVM_PLUGIN_API_VERSION, "wavesim-checks", "1", [](PassBuilder &builder) {
+            builder.registerPipelineStartEPCallback(adds<Module, markRuntimeCalls>);
+            builder.registerPeepholeEPCallback(adds<Function, nameLdsVariables>);
+            builder.registerOptimizerLastEPCallback(adds<Module, addSiteTableUnlessLinkedLater>);
+            builder.registerFullLinkTimeOptimizationLastEPCallback(adds<Module, addSiteTable>);
+          }};
+}
