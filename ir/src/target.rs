@@ -1,6 +1,8 @@
 //! What is peculiar to an instruction set, or to the runtime that a compiler links into its kernels. A front end fills
 //! these in, so that nothing after it has to ask which vendor or compiler it serves.
 
+use crate::{Access, Effect, Space};
+
 /// What an instruction set, its GPUs and their driver do in ways of their own.
 #[derive(Debug)]
 pub struct Target {
@@ -36,14 +38,22 @@ pub struct Target {
 pub struct Runtime {
     /// What findings call the runtime, such as `GCC`.
     pub name: &'static str,
-    /// How the names of the runtime's functions start. The checks go easier on the runtime's code than on the user's,
-    /// and tell it by name where it has no source line of the user's.
+    /// How the names of the runtime's functions start.
     pub function_prefixes: &'static [&'static str],
     /// How the names start of the functions that the compiler generates for its runtime to call. They count as the
     /// runtime's code although they have the user's source lines.
     pub helper_prefixes: &'static [&'static str],
     /// Parts of the paths of the runtime's source files, which tell its code by the line table.
     pub source_folders: &'static [&'static str],
+    /// How the names start of the runtime's functions whose atomics and fences order nothing for the program, such as
+    /// those that deal out the chunks of a loop.
+    pub unordered_prefixes: &'static [&'static str],
+    /// Parts of the names of the variables in which the runtime keeps its own state.
+    pub variable_names: &'static [&'static str],
+    /// Whether the runtime's code may be inlined with the user's source lines.
+    pub is_inlined: bool,
+    /// The atomic accesses whose instructions are those of ordinary ones.
+    pub hidden_atomics: HiddenAtomics,
     /// The variable of a bump allocator that the runtime may have for `malloc`, which goes on past the end of its heap.
     /// It starts with two double words: the next free address, and the size of the heap. LLVM 19 has one on AMD GPUs.
     pub heap_variable: Option<&'static str>,
@@ -53,9 +63,10 @@ pub struct Runtime {
     /// The size of the array into which each lane's frames move during a `simd` loop, if they do. GCC puts that array
     /// at the bottom of the lane's own stack, so an overflow faults just below the stack.
     pub simd_stack_bytes: Option<u32>,
-    /// Whether the code counts on a wave's lanes running in step, with no barrier between their accesses. GCC's does,
-    /// and so does clang's for teams of one wave.
-    pub assumes_lockstep: bool,
+    /// Whether the kernel's barriers leave no instruction, as on AMD GPUs if a team is one wave.
+    pub omits_barriers: bool,
+    /// Whether a whole wave is one thread, whose lanes differ only in `simd` loops. That is how GCC maps them.
+    pub wave_is_thread: bool,
     /// Whether the runtime's libraries read strings, and make small atomics, in aligned double words that may reach out
     /// of bounds.
     pub widens_accesses: bool,
@@ -69,4 +80,32 @@ pub struct Runtime {
     pub has_promotable_frames: bool,
     /// How a user raises the stack limit, if that can be done. A number of bytes follows it in a sentence.
     pub stack_advice: Option<&'static str>,
+}
+
+/// Which atomic loads and stores a compiler makes into ordinary ones.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum HiddenAtomics {
+    /// None.
+    #[default]
+    None,
+    /// Those in LDS.
+    Lds,
+    /// Those in LDS, and all stores.
+    LdsAndStores,
+    /// All loads, and the stores of less than a word.
+    LoadsAndSmallStores,
+}
+
+impl HiddenAtomics {
+    /// Whether an ordinary access may stand for an atomic one, given the space that its addresses are in.
+    pub fn may_include(self, access: &Access, space: Space) -> bool {
+        let is_load = matches!(access.effect, Effect::Load { .. });
+        access.bytes <= 8
+            && match self {
+                Self::None => false,
+                Self::Lds => space == Space::Shared,
+                Self::LdsAndStores => space == Space::Shared || !is_load,
+                Self::LoadsAndSmallStores => is_load || access.bytes < 4,
+            }
+    }
 }

@@ -13,7 +13,9 @@ pub mod host;
 mod image;
 mod intel;
 mod llvm;
+mod sites;
 mod source;
 
 pub use error::{Error, KEEP_PTX};
-pub use source::{Location, Region, SourceMap};
+pub use sites::SiteTable;
+pub use source::{Frame, Location, Region, SourceMap, demangled};

@@ -6,6 +6,8 @@ use gimli::{EndianArcSlice, LittleEndian};
 use object::{Object, ObjectSection};
 use parking_lot::Mutex;
 
+use crate::sites::Position;
+
 /// A line of a source file.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Location {
@@ -35,6 +37,15 @@ impl Location {
     }
 }
 
+/// A function, which may be inlined, and the line that it is at.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Frame {
+    /// The name that the compiler recorded, or nothing.
+    pub function: String,
+    /// The line.
+    pub location: Location,
+}
+
 /// A code object's DWARF line tables. Without them, or with damaged ones, every look-up finds nothing.
 pub struct SourceMap(Option<Mutex<addr2line::Context<EndianArcSlice<LittleEndian>>>>);
 
@@ -48,25 +59,33 @@ impl SourceMap {
         Self(dwarf.and_then(addr2line::Context::from_dwarf).ok().map(Mutex::new))
     }
 
-    /// The lines that the instruction at `address` was inlined through, innermost first.
-    fn frames(&self, address: u64) -> Option<Vec<Location>> {
+    /// The functions that the instruction at `address` was inlined through, innermost first.
+    pub fn frames(&self, address: u64) -> Option<Vec<Frame>> {
         let context = self.0.as_ref()?.lock();
         let mut frames = context.find_frames(address).skip_all_loads().ok()?;
-        let locations = std::iter::from_fn(|| frames.next().ok()?).filter_map(|frame| {
-            let location = frame.location?;
-            Some(Location { file: location.file?.to_owned(), line: location.line.filter(|&line| line > 0)? })
+        let frames = std::iter::from_fn(|| frames.next().ok()?).filter_map(|frame| {
+            let (at, name) = (frame.location?, frame.function.as_ref().and_then(|it| it.raw_name().ok()));
+            let location = Location { file: at.file?.to_owned(), line: at.line.filter(|&line| line > 0)? };
+            Some(Frame { function: name.unwrap_or_default().into(), location })
         });
-        Some(locations.collect())
+        Some(frames.collect())
+    }
+
+    /// The line and the column of the instruction at `address`.
+    pub fn position(&self, address: u64) -> Option<Position> {
+        let context = self.0.as_ref()?.lock();
+        let location = context.find_location(address).ok()??;
+        location.line.zip(location.column)
     }
 
     /// The innermost line of the user's own code for the instruction at `address`.
     pub fn locate(&self, address: u64) -> Option<Location> {
-        self.frames(address)?.into_iter().min_by_key(Location::is_system)
+        self.frames(address)?.into_iter().map(|it| it.location).min_by_key(Location::is_system)
     }
 
     /// The line of the outermost function that holds `address`.
     pub fn outermost(&self, address: u64) -> Option<Location> {
-        self.frames(address)?.pop()
+        Some(self.frames(address)?.pop()?.location)
     }
 }
 
@@ -94,7 +113,8 @@ impl Region {
     }
 }
 
-fn demangled(function: &str) -> String {
+/// A function's name as its source has it.
+pub fn demangled(function: &str) -> String {
     let options = cpp_demangle::DemangleOptions::new().no_params().no_return_type();
     let symbol = function.starts_with("_Z").then(|| cpp_demangle::Symbol::new(function).ok()).flatten();
     symbol.and_then(|symbol| symbol.demangle(&options).ok()).unwrap_or_else(|| function.into())

@@ -80,7 +80,7 @@ pub(crate) fn report(finding: impl Into<Box<Finding>>) {
 
 /// Records a finding and ends the program, as a real driver does after a device fault. The command prints the finding.
 pub(crate) fn fail(finding: impl Into<Box<Finding>>) -> ! {
-    report(finding);
+    report(Finding { is_fatal: true, ..*finding.into() });
     exit_with_failure()
 }
 

@@ -84,6 +84,15 @@ pub struct Finding {
     pub count: u64,
     /// For a race, the other access.
     pub other: Option<OtherAccess>,
+    /// The functions that the thread was in, with those that were inlined, innermost first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub functions: Vec<String>,
+    /// Whether the finding ended the program.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_fatal: bool,
+    /// The rule, or the line of a suppression file, by which the finding does not count.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub suppressed_by: Option<String>,
     /// Whether the only cause is that the device's memory is full, for which drivers have a status of their own.
     #[serde(skip)]
     pub is_out_of_memory: bool,
@@ -109,6 +118,9 @@ impl Finding {
             notes: Vec::new(),
             count: 1,
             other: None,
+            functions: Vec::new(),
+            is_fatal: false,
+            suppressed_by: None,
             is_out_of_memory: false,
         }
     }
@@ -136,6 +148,7 @@ impl Finding {
     /// Adds the finding to a list. If the list has one of the same kind at the same place, only that one's count grows.
     pub fn join(self, findings: &mut Vec<Self>) {
         let is_repeat = |it: &&mut Self| match self.file.as_ref().zip(self.line) {
+            _ if it.suppressed_by != self.suppressed_by => false,
             Some(_) => (it.kind, &it.file, it.line) == (self.kind, &self.file, self.line),
             // With no source line, the place is the instruction, which the last two notes name.
             None if self.kernel.is_some() => {
@@ -153,9 +166,11 @@ impl Finding {
 
 impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let severity =
+            self.suppressed_by.as_ref().map_or("error".into(), |rule| format!("suppressed by {rule}"));
         match (&self.file, self.line) {
-            (Some(file), Some(line)) => write!(f, "{file}:{line}: error: {}", self.message)?,
-            _ => write!(f, "wavesim: error: {}", self.message)?,
+            (Some(file), Some(line)) => write!(f, "{file}:{line}: {severity}: {}", self.message)?,
+            _ => write!(f, "wavesim: {severity}: {}", self.message)?,
         }
         if let Some(kernel) = &self.kernel {
             write!(f, "\n  in kernel {kernel}")?;

@@ -52,6 +52,12 @@ pub struct Report<Launches = Vec<Launch>, Transfers = Vec<Transfer>> {
     pub total_ns: Option<u64>,
     /// What went wrong.
     pub findings: Vec<Finding>,
+    /// The findings that a rule for a runtime, or a line of a suppression file, keeps from failing the run.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub suppressed: Vec<Finding>,
+    /// The checks that could find less than usual, because the program was not built for them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub weaker_checks: Vec<String>,
 }
 
 impl Report {
@@ -67,6 +73,8 @@ impl Report {
             copied_bytes: None,
             total_ns: None,
             findings: Vec::new(),
+            suppressed: Vec::new(),
+            weaker_checks: Vec::new(),
         }
     }
 }

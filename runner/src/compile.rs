@@ -24,8 +24,5 @@ pub fn arguments(
 
 /// What a build must add for these checks.
 pub fn instrumentation(checks: Checks) -> Instrumentation {
-    Instrumentation {
-        site_table: checks.memory || checks.uninit || checks.race,
-        host: checks.memory || checks.stale,
-    }
+    Instrumentation { site_table: checks.names().next().is_some(), host: checks.memory || checks.stale }
 }

@@ -4,8 +4,10 @@ use std::sync::Arc;
 
 use wavesim_check::{Checker, KernelInfo, Watchdog};
 use wavesim_engine::{Counts, DebugInfo, Functional, Grid, Team};
+use wavesim_ir::Runtime;
+use wavesim_loader::Region;
 use wavesim_memory::MemoryError;
-use wavesim_report::{self as report, ExecutionMode, Finding, FindingKind, Mode, Occupancy};
+use wavesim_report::{self as report, Finding, FindingKind, Mode, Occupancy};
 use wavesim_timing::{LaunchId, Setup, TimedGpu, TimedLaunch};
 
 use crate::history::DeviceState;
@@ -120,6 +122,7 @@ impl ActiveLaunch {
         gpu: Option<&mut TimedGpu>,
     ) -> report::Launch {
         let counts = self.counts(gpu.as_deref());
+        self.checker.finish();
         let Self { id, kernel, grid, start_ns, occupancy, functional, choice, .. } = self;
         let (mut timing, detail) = gpu.filter(|_| functional.is_none()).map(|gpu| gpu.finish(id)).unzip();
         let detail = detail.flatten().map(Box::new);
@@ -160,11 +163,12 @@ fn checker(device: &Device, kernel: &Kernel, grid: &Arc<Grid>, debug_info: &Arc<
         file: properties.file.clone(),
         line: properties.line,
         processor: device.gpu.target.clone(),
-        is_spmd: properties.execution_mode == Some(ExecutionMode::Spmd),
+        mode: properties.execution_mode,
+        has_site_table: properties.has_site_table,
         simd_lanes: properties.simd_lanes.unwrap_or(1),
         stack_bytes: properties.stack_bytes,
         has_dynamic_stack: properties.has_dynamic_stack,
-        runtime: properties.runtime,
+        runtime: Runtime { is_inlined: Region::of_kernel(&properties.name).is_some(), ..properties.runtime },
     };
     Checker::new(Arc::clone(grid), info, Arc::clone(debug_info), Arc::clone(kernel.sites()), device.checks)
 }

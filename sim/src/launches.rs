@@ -94,6 +94,7 @@ impl<'a> Launches<'a> {
                 .get_or_insert_with(|| TimedGpu::new(Arc::clone(&device.gpu)).on_device(device.index));
             launch.start_ns = gpu.start(setup, start_ns);
         }
+        self.active.iter().for_each(|earlier| launch.checker.run_beside(&earlier.checker));
         self.active.push(launch);
         self.note_change();
         Ok(id)

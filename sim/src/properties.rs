@@ -55,11 +55,18 @@ pub struct Properties {
     /// The indices of the parameters that point into LDS. Each takes [`SHARED_APERTURE`](wavesim_ir::SHARED_APERTURE)
     /// plus an offset beyond the LDS that the kernel declares.
     pub lds_parameters: Vec<usize>,
+    /// Whether the compiler has described the kernel's accesses to the checks.
+    pub has_site_table: bool,
     /// What the kernel's compiler and OpenMP runtime rely on.
     pub(crate) runtime: Runtime,
 }
 
 impl Properties {
+    /// Whether the kernel is a target region whose accesses `wavesim cc --check` would have described.
+    pub fn lacks_site_table(&self) -> bool {
+        self.execution_mode.is_some() && !self.has_site_table
+    }
+
     /// The lanes of the kernel's waves on a GPU.
     pub fn lanes_on(&self, gpu: &Gpu) -> u32 {
         self.lanes.unwrap_or(gpu.architecture().lanes())

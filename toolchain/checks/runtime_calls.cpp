@@ -12,7 +12,8 @@ constexpr StringLiteral markedUnits = "wavesim.units";
 
 bool isRuntimeFunction(StringRef name) {
   constexpr StringLiteral prefixes[] = {"__kmpc_", "__llvm_omp_", "omp_", "ompx_", "llvm_omp_", "_Fortran"};
-  return name == "malloc" || name == "free" || any_of(prefixes, [&](StringRef it) { return name.starts_with(it); });
+  constexpr StringLiteral libc[] = {"malloc", "free", "abort", "exit", "__assert_fail"};
+  return is_contained(libc, name) || any_of(prefixes, [&](StringRef it) { return name.starts_with(it); });
 }
 
 } // namespace
@@ -43,9 +44,9 @@ void markRuntimeCalls(Module &module) {
   }
 }
 
-bool isMarked(const Module &module, const DILocation &location) {
+bool isMarked(const Module &module, const DISubprogram &function) {
   NamedMDNode *units = module.getNamedMetadata(markedUnits);
-  return units && is_contained(units->operands(), location.getScope()->getSubprogram()->getUnit());
+  return units && is_contained(units->operands(), function.getUnit());
 }
 
 bool isInRuntime(const DILocation &location) {

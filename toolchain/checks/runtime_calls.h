@@ -13,8 +13,8 @@ using namespace llvm;
 
 // Marks the calls in a device module, which must not have been optimised yet.
 void markRuntimeCalls(Module &module);
-// Whether a location is in a file that `markRuntimeCalls` has seen. A link may have other files too.
-bool isMarked(const Module &module, const DILocation &location);
+// Whether a function is in a file that `markRuntimeCalls` has seen. A link may have other files too.
+bool isMarked(const Module &module, const DISubprogram &function);
 bool isInRuntime(const DILocation &location);
 
 } // namespace wavesim

@@ -108,10 +108,12 @@ public:
     instruction.setDebugLoc(DILocation::get(at.getContext(), at.getLine(), column, at.getScope(), at.getInlinedAt()));
   }
 
-  bool empty() const { return sites.empty(); }
+  void addFunction(Function &function) { functions.push_back(name(function.getName())); }
+  bool empty() const { return functions.empty(); }
 
   json::Value take() {
     return json::Object{{"names", std::move(names)},
+                        {"functions", std::move(functions)},
                         {"frames", std::move(frames)},
                         {"sites", std::move(sites)},
                         {"blocks", std::move(graph.blocks)}};
@@ -119,7 +121,7 @@ public:
 
 private:
   BarrierGraph graph;
-  json::Array names, frames, sites;
+  json::Array names, functions, frames, sites;
   StringMap<unsigned> nameIndices, columns;
   std::map<std::array<int, 4>, int> frameIndices;
   DenseMap<unsigned, unsigned> usedColumns;
@@ -177,9 +179,11 @@ void addSiteTable(Module &module) {
   SiteTable table(module);
   for (Function &function : module) {
     if (!function.getSubprogram()) continue;
+    if (isMarked(module, *function.getSubprogram())) table.addFunction(function);
     Order narrowFences = orderOfNarrowFences(function);
     for (Instruction &instruction : instructions(function))
-      if (DILocation *at = isSite(instruction) ? locationOf(instruction) : nullptr; at && isMarked(module, *at))
+      if (DILocation *at = isSite(instruction) ? locationOf(instruction) : nullptr;
+          at && isMarked(module, *at->getScope()->getSubprogram()))
         table.add(instruction, *at, narrowFences);
   }
   if (!table.empty()) embed(module, table.take());

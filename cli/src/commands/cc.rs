@@ -3,7 +3,8 @@
 use std::ffi::OsString;
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
+use clap::ValueEnum;
 use wavesim_runner::compile;
 use wavesim_runner::process::exit_code;
 use wavesim_sim::Gpu;
@@ -29,12 +30,30 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     let gpu = Gpu::load(&arguments.gpu, &[])?;
-    let instrumentation = compile::instrumentation(Check::combine(&arguments.checks, None));
-    let status = toolchain::build(
-        gpu.architecture(),
-        arguments.compiler.as_deref(),
-        &arguments.arguments,
-        instrumentation,
-    )?;
+    let (checks, words) = take_checks(&arguments.arguments)?;
+    let instrumentation =
+        compile::instrumentation(Check::combine(&[&arguments.checks[..], &checks].concat(), None));
+    let status =
+        toolchain::build(gpu.architecture(), arguments.compiler.as_deref(), &words, instrumentation)?;
     Ok(exit_code(status).into())
+}
+
+/// Separates any `--check` from the compiler's arguments. A build system puts it there, with the other flags.
+fn take_checks(arguments: &[OsString]) -> Result<(Vec<Check>, Vec<OsString>)> {
+    let (mut checks, mut rest, mut words) = (Vec::new(), Vec::new(), arguments.iter());
+    while let Some(word) = words.next() {
+        let names = match word.to_str() {
+            Some("--check") => words.next().context("--check lacks its value")?.to_string_lossy(),
+            Some(text) if text.starts_with("--check=") => text["--check=".len()..].into(),
+            _ => {
+                rest.push(word.clone());
+                continue;
+            }
+        };
+        for name in names.split(',') {
+            checks
+                .push(Check::from_str(name, false).ok().with_context(|| format!("`{name}` is not a check"))?);
+        }
+    }
+    Ok((checks, rest))
 }

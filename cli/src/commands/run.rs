@@ -12,7 +12,7 @@ use clap::builder::{NonEmptyStringValueParser, PossibleValuesParser, TypedValueP
 use wavesim_omprt::clock::Clock;
 use wavesim_report::Mode;
 use wavesim_runner::child;
-use wavesim_runner::run::{self, Outputs, Program, Request, Run, RunOptions, Verdict};
+use wavesim_runner::run::{self, Outputs, Program, Request, Run, RunOptions, Suppressions, Verdict};
 use wavesim_sim::{Options, Selection};
 
 use super::checks::Check;
@@ -48,6 +48,9 @@ pub struct Arguments {
     /// Look for bugs that a GPU would hide; several may be given, with commas
     #[arg(long = "check", value_name = "CHECKS", value_delimiter = ',', default_value = "bounds")]
     checks: Vec<Check>,
+    /// A list of the findings that are not to fail the run
+    #[arg(long, value_name = "FILE")]
+    suppressions: Vec<PathBuf>,
     /// Pass even if no kernel reaches the device, and let regions fall back to the host
     #[arg(long)]
     allow_host: bool,
@@ -90,6 +93,9 @@ struct OutputArguments {
     /// Write the findings to this file as SARIF, for code review
     #[arg(long, value_name = "FILE")]
     sarif: Option<PathBuf>,
+    /// Show the findings that are suppressed, by --suppressions or by a rule for an OpenMP runtime
+    #[arg(long)]
+    show_suppressed: bool,
     /// Write a page with pictures of each kernel, and its source beside its instructions
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
@@ -129,7 +135,7 @@ pub struct FromParent {
 }
 
 pub fn run(arguments: &Arguments) -> Result<Verdict> {
-    let run = run::start(&arguments.request(), &DRIVER, &Terminal::default())?;
+    let run = run::start(&arguments.request()?, &DRIVER, &Terminal::default())?;
     // One write keeps the summary apart from those of other ranks. If it fails, the files must still be written.
     io::stderr().write_all(run.summary().as_bytes()).ok();
     finish(run)
@@ -147,7 +153,7 @@ fn finish(run: Run) -> Result<Verdict> {
 }
 
 impl Arguments {
-    fn request(&self) -> Request {
+    fn request(&self) -> Result<Request> {
         let program = Program {
             sources: self.files.iter().map(OsString::from).collect(),
             compiler: self.compiler.clone(),
@@ -171,7 +177,8 @@ impl Arguments {
             timeout: self.timeout.filter(unless_zero),
             allows_host: self.allow_host,
         };
-        Request { gpu: self.gpu.clone(), program, options, outputs: self.outputs.outputs() }
+        let suppressions = Suppressions::read(&self.suppressions)?;
+        Ok(Request { gpu: self.gpu.clone(), program, options, suppressions, outputs: self.outputs.outputs() })
     }
 }
 
@@ -180,7 +187,16 @@ impl OutputArguments {
         let [json, html, trace, sarif] =
             [&self.json, &self.html, &self.trace, &self.sarif].map(|it| it.as_ref().map(OsString::from));
         let (wave_steps, trace_bytes) = (self.wave_steps.clone(), self.trace_limit * 1_000_000);
-        Outputs { json, html, wave: self.wave, wave_steps, trace, trace_bytes, sarif }
+        Outputs {
+            json,
+            html,
+            wave: self.wave,
+            wave_steps,
+            trace,
+            trace_bytes,
+            sarif,
+            shows_suppressed: self.show_suppressed,
+        }
     }
 }
 

@@ -12,6 +12,8 @@ pub struct Line {
     pub function: Arc<str>,
     /// The source file and line from the preceding `.loc`.
     pub source: Option<(Arc<str>, u32)>,
+    /// The column from that `.loc`, or zero.
+    pub column: u32,
     /// The labels just before the instruction.
     pub labels: Vec<Box<str>>,
     pub(super) text: Box<str>,

@@ -5,6 +5,7 @@
 
 mod abi;
 mod error;
+mod lds;
 mod line;
 mod link;
 mod lower;

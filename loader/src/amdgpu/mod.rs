@@ -17,7 +17,7 @@ use wavesim_isa::cdna::{self, Processor};
 
 use crate::bytes::slice;
 use crate::elf::File;
-use crate::{Error, SourceMap};
+use crate::{Error, SiteTable, SourceMap, sites};
 
 /// The most address space that a code object may ask for. Its zero-filled part costs nothing until used.
 const MAX_IMAGE: u64 = 1 << 40;
@@ -51,6 +51,8 @@ pub struct CodeObject {
     pub functions: Vec<Symbol>,
     /// The line tables.
     pub source: SourceMap,
+    /// What the compiler has said of each access.
+    pub sites: SiteTable,
     /// The bytes of address space that the loaded code object takes.
     pub size: u64,
     segments: Vec<Segment>,
@@ -77,12 +79,14 @@ impl CodeObject {
             .partition(|symbol| symbol.name.ends_with(".kd"));
         let relocations = relocation::read(&file, size)?;
         let source = SourceMap::new(&file);
+        let sites = file.section_by_name(sites::SECTION).and_then(|section| section.data().ok());
         let mut object = Self {
             header,
             kernels: Vec::new(),
             variables,
             functions,
             source,
+            sites: sites.map(SiteTable::parse).unwrap_or_default(),
             size,
             segments,
             text,

@@ -1,14 +1,14 @@
 //! Cubins: ELF files of machine code, which keep their PTX if they were built with line information.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use object::{Object, ObjectSection, ObjectSymbol, SymbolIndex, elf};
 use wavesim_isa::ptx::Resources;
 
 use super::{Code, Unit, lines};
-use crate::Error;
 use crate::bytes::Field;
 use crate::elf::File;
+use crate::{Error, sites};
 
 pub(super) const HEADER_SIZE: usize = 64;
 
@@ -43,6 +43,10 @@ pub(super) fn size(header: &[u8]) -> Option<u64> {
 pub(super) fn parse(bytes: &[u8]) -> Result<Code, Error> {
     let file = File::parse(bytes)?;
     let (mut units, mut sources, mut copied) = (Vec::new(), lines::read(&file), 0);
+    // With a site table, `wavesim cc` keeps the PTX as the compiler wrote it among the debugger's strings.
+    let strings = file.section_by_name(".debug_str").and_then(|it| it.data().ok()).unwrap_or_default();
+    let strings = strings.split(|&byte| byte == 0).map(String::from_utf8_lossy);
+    let originals: Vec<_> = strings.filter(|it| it.contains(sites::COMMENT)).collect();
     for section in file.sections() {
         let name = section.name()?;
         if name.starts_with(".nv_debug_ptx_txt") {
@@ -52,10 +56,24 @@ pub(super) fn parse(bytes: &[u8]) -> Result<Code, Error> {
                 return Err(Error::Damaged("its sections of PTX overlap".into()));
             }
             let text = String::from_utf8_lossy(lines).replace('\0', "\n");
-            units.push(Unit { text, sources: sources.remove(name).unwrap_or_default() });
+            units.push(match originals.iter().find(|original| is_same_ptx(original, &text)) {
+                Some(original) => Unit::new(original.to_string(), BTreeMap::new()),
+                None => Unit::new(text, sources.remove(name).unwrap_or_default()),
+            });
         }
     }
     Ok(Code { units, resources: resources(&file).unwrap_or_default(), is_cubin: true })
+}
+
+/// Whether `stripped` is `original` without its comments and its debugging directives, which leave empty lines.
+fn is_same_ptx(original: &str, stripped: &str) -> bool {
+    let are_same = |(original, stripped): (&str, &str)| {
+        stripped
+            .split_whitespace()
+            .zip(original.split_whitespace().chain([""]))
+            .all(|(one, other)| one == other)
+    };
+    original.lines().zip(stripped.lines()).all(are_same)
 }
 
 /// The registers and the stack of each kernel, from the records in the section `.nv.info`.

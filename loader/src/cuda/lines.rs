@@ -69,5 +69,10 @@ fn path(folder: &str, name: &str) -> String {
         true => format!("{folder}\\{name}"),
         false => Path::new(folder).join(name).to_string_lossy().into_owned(),
     };
+    decoded(&path)
+}
+
+/// Undoes the percent-encoding of a path, and then the escapes that were encoded.
+pub(super) fn decoded(path: &str) -> String {
     unescaped(&path.replace("%5C", "\\").replace("%22", "\"").replace("%25", "%"))
 }

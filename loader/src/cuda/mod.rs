@@ -3,12 +3,15 @@
 mod cubin;
 mod fatbin;
 mod lines;
+mod rtl;
 
 use std::collections::{BTreeMap, HashMap};
 
+use rtl::RtlComments;
+use wavesim_ir::{MemoryOrder, SiteInfo, Space};
 use wavesim_isa::ptx::{self, Linked, Module, Resources};
 
-use crate::{Error, Location, Region, gcc};
+use crate::{Error, Frame, Location, Region, SiteTable, gcc, sites};
 
 /// The first line of an image from [`Code::to_image`].
 const LINKED_HEADER: &str = "// Linked by wavesim";
@@ -20,6 +23,18 @@ struct Unit {
     text: String,
     /// The source line of each line of PTX, if a cubin's line tables give it.
     sources: BTreeMap<u32, Location>,
+    /// What LLVM has said of each access.
+    sites: SiteTable,
+    /// What GCC has said of each access.
+    rtl: RtlComments,
+}
+
+impl Unit {
+    fn new(text: String, sources: BTreeMap<u32, Location>) -> Self {
+        let table = text.lines().filter_map(|line| line.strip_prefix(sites::COMMENT)).next_back();
+        let sites = table.map(|json| SiteTable::parse(json.as_bytes())).unwrap_or_default();
+        Self { sites, rtl: RtlComments::parse(&text), text, sources }
+    }
 }
 
 /// The PTX of an image, with the registers and stacks that NVIDIA's compiler recorded there.
@@ -72,8 +87,7 @@ impl Code {
 
     fn of_text(bytes: &[u8]) -> Self {
         let text = String::from_utf8_lossy(bytes.split(|&byte| byte == 0).next().unwrap_or_default());
-        let unit =
-            |text: &str| Unit { text: text.trim_start_matches('\u{feff}').into(), sources: BTreeMap::new() };
+        let unit = |text: &str| Unit::new(text.trim_start_matches('\u{feff}').into(), BTreeMap::new());
         let units = match text.starts_with(LINKED_HEADER) {
             true => text.split(SEPARATOR).skip(1).map(unit).collect(),
             false if bytes.starts_with(gcc::PREAMBLE) => vec![unit(&gcc::with_plain_escapes(&text))],
@@ -134,13 +148,44 @@ impl Code {
 
     /// The source line of a line of PTX, if one is recorded for that very line.
     pub fn source(&self, line: &ptx::Line) -> Option<Location> {
-        let given = line.source.as_ref().map(|(file, line)| Location { file: file.to_string(), line: *line });
+        let path = |file: &str| if self.is_cubin { lines::decoded(file) } else { file.into() };
+        let given = line.source.as_ref().map(|(file, line)| Location { file: path(file), line: *line });
         given.or_else(|| self.units.get(line.unit)?.sources.get(&line.number).cloned())
+    }
+
+    /// The functions that a line of PTX was inlined through, innermost first, if the site table has the line.
+    pub fn frames(&self, line: &ptx::Line) -> Option<Vec<Frame>> {
+        self.units.get(line.unit)?.sites.frames((line.source.as_ref()?.1, line.column))
+    }
+
+    /// What the compiler has said of a line of PTX. `find_symbol` gives the space and the address of a variable.
+    pub fn site(
+        &self,
+        line: &ptx::Line,
+        find_symbol: impl FnOnce(&str) -> Option<(Space, u64)>,
+    ) -> Option<SiteInfo> {
+        let Unit { sites, rtl, .. } = self.units.get(line.unit)?;
+        match rtl.is_atomic(line.number) {
+            // GCC spells an atomic's order out as fences.
+            Some(is_atomic) => {
+                Some(SiteInfo { order: is_atomic.then(MemoryOrder::default), ..SiteInfo::default() })
+            }
+            None => sites.info((line.source.as_ref()?.1, line.column), find_symbol),
+        }
+    }
+
+    /// Whether the compiler has described the accesses of a kernel.
+    pub fn describes(&self, module: &Module, kernel: &ptx::Kernel) -> bool {
+        let unit = self.units.get(module.lines[kernel.line].unit);
+        unit.is_some_and(|unit| unit.sites.describes(&kernel.name) || !unit.rtl.is_empty())
     }
 
     /// The source line for `module.lines[index]`. This is the nearest recorded line at or before it in its function,
     /// preferring the user's own files.
     pub fn locate(&self, module: &Module, index: usize) -> Option<Location> {
+        if let Some(frames) = self.frames(&module.lines[index]) {
+            return frames.into_iter().map(|it| it.location).min_by_key(Location::is_system);
+        }
         let function = &module.lines[index].function;
         let nearby =
             module.lines[..=index].iter().rev().take(256).take_while(|line| line.function == *function);

@@ -113,6 +113,9 @@ impl Platform {
         if module.kernels().any(|kernel| channel::is_target_region(&kernel.properties().name)) {
             journal::record(&Event::Loaded(self.process));
         }
+        if module.kernels().any(|kernel| kernel.properties().lacks_site_table()) {
+            self.checks.that_use_site_table().for_each(|check| journal::record(&Event::Weaker(check.into())));
+        }
     }
 
     /// The finding for new work, if the run's time limit passed at least `grace` ago. A launch that is running at the

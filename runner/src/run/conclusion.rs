@@ -19,6 +19,8 @@ pub struct Conclusion {
     pub exit_status: Option<i32>,
     pub launches: u64,
     pub findings: Vec<Finding>,
+    #[serde(default)]
+    pub suppressed: Vec<Finding>,
     /// The reasons for failure that are not findings.
     pub errors: Vec<String>,
     /// Whether the only finding is that no kernel ran, and the cause is that the program failed first.

@@ -16,6 +16,7 @@ mod record;
 mod request;
 mod spawn;
 mod summary;
+mod suppressions;
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
@@ -35,6 +36,7 @@ pub use outputs::Outputs;
 pub use program::Program;
 use record::Record;
 pub use request::{MOST_THREADS, Request, RunOptions};
+pub use suppressions::Suppressions;
 
 /// A run whose program has ended, or could not start. Its output files are yet to be written.
 pub struct Run {
@@ -67,7 +69,8 @@ pub fn start(request: &Request, library: &DriverLibrary, progress: &dyn Progress
     let gpu = Gpu::load(&gpu_name, &options.gpu_settings)?;
     let rank = channel::rank();
     let outputs = rank.map_or_else(|| request.outputs.clone(), |rank| request.outputs.for_rank(rank));
-    let inputs = [request.program.inputs(), vec![gpu_name.into()]].concat();
+    let inputs =
+        [request.program.inputs(), vec![gpu_name.into()], request.suppressions.files().collect()].concat();
     let files = OutputFiles::create(&outputs, mode, &inputs)?;
 
     let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
@@ -76,7 +79,8 @@ pub fn start(request: &Request, library: &DriverLibrary, progress: &dyn Progress
     let deadline = options.timeout.and_then(|timeout| SystemTime::now().checked_add(timeout));
     create_channel(folder, &gpu, options, deadline, outputs.recording())?;
 
-    let (mut record, mut ranks) = (Record::new(folder, &gpu, mode, options.provenance(&gpu)), Vec::new());
+    let (mut record, mut ranks) =
+        (Record::new(folder, &gpu, mode, options.provenance(&gpu), request.suppressions.clone()), Vec::new());
     record.findings.extend(device_code::kernels_in(&gpu, &executable).err().map(|finding| *finding));
     if record.findings.is_empty() {
         let command = environment::command(&executable, folder, &library.find(folder)?, options, is_nested)?;
@@ -118,7 +122,13 @@ fn create_channel(
 impl Run {
     /// The text for the user: the table of kernels, then the findings, errors and remarks.
     pub fn summary(&self) -> String {
-        summary::text(&self.record, self.rank, &self.ranks, self.has_default_clock)
+        summary::text(
+            &self.record,
+            self.rank,
+            &self.ranks,
+            self.has_default_clock,
+            self.outputs.shows_suppressed,
+        )
     }
 
     /// The exit status that the run deserves.

@@ -36,6 +36,9 @@ pub struct Outputs {
     pub trace: Option<OsString>,
     /// The largest size of the trace.
     pub trace_bytes: u64,
+    /// Whether the summary shows each suppressed finding, and not only their counts.
+    #[serde(default)]
+    pub shows_suppressed: bool,
     /// The file for the findings as SARIF.
     pub sarif: Option<OsString>,
 }
@@ -43,6 +46,7 @@ pub struct Outputs {
 impl Default for Outputs {
     fn default() -> Self {
         Self {
+            shows_suppressed: false,
             json: None,
             html: None,
             wave: (0, 0),
@@ -167,6 +171,8 @@ fn write_report(out: &mut dyn Write, record: &Record) -> io::Result<()> {
         copied_bytes: record.totals.copied_bytes,
         total_ns: record.totals.total_ns,
         findings: record.findings.clone(),
+        suppressed: record.suppressed.clone(),
+        weaker_checks: record.weaker_checks.iter().cloned().collect(),
     };
     serde_json::to_writer_pretty(&mut *out, &report)?;
     writeln!(out)

@@ -18,6 +18,7 @@ use super::device_code;
 use super::diagnose::{self, NoKernel};
 use super::processes::Processes;
 use super::spawn::Ending;
+use super::suppressions::Suppressions;
 use crate::process::exit_code;
 
 /// What a shell or the dynamic linker exits with when it cannot start a program.
@@ -29,6 +30,9 @@ pub struct Record {
     pub totals: Totals,
     pub provenance: Provenance,
     pub findings: Vec<Finding>,
+    /// The findings that do not fail the run.
+    pub suppressed: Vec<Finding>,
+    suppressions: Suppressions,
     /// The reasons for failure that are not findings.
     pub errors: Vec<String>,
     /// What the user should know, but what does not fail the run.
@@ -44,12 +48,20 @@ pub struct Record {
 }
 
 impl Record {
-    pub fn new(folder: &Path, gpu: &Gpu, mode: Mode, provenance: Provenance) -> Self {
+    pub fn new(
+        folder: &Path,
+        gpu: &Gpu,
+        mode: Mode,
+        provenance: Provenance,
+        suppressions: Suppressions,
+    ) -> Self {
         Self {
             folder: folder.into(),
             totals: Totals::new(&gpu.name, mode),
             provenance,
             findings: Vec::new(),
+            suppressed: Vec::new(),
+            suppressions,
             errors: Vec::new(),
             remarks: Vec::new(),
             weaker_checks: BTreeSet::new(),
@@ -86,7 +98,8 @@ impl Record {
 
     /// The record of one MPI rank among the run's processes, from the rank's own journal in `folder`.
     pub fn of_rank(&self, folder: PathBuf, gpu: &Gpu) -> Result<Self> {
-        let mut record = Self::new(&folder, gpu, self.totals.mode, self.provenance.clone());
+        let mut record =
+            Self::new(&folder, gpu, self.totals.mode, self.provenance.clone(), self.suppressions.clone());
         record.has_started = true;
         record.read_journal().context("cannot read the record of a rank").map(|_| record)
     }
@@ -98,7 +111,11 @@ impl Record {
             match event.unwrap_or_else(|error| Event::Finding(Box::new(damaged(line, &error)))) {
                 Event::Launch(launch) => self.totals.add_launch(&launch),
                 Event::Transfer(transfer) => self.totals.add_transfer(&transfer),
-                Event::Finding(finding) => finding.join(&mut self.findings),
+                Event::Finding(mut finding) => {
+                    self.suppressions.apply(&mut finding);
+                    let is_suppressed = finding.suppressed_by.is_some();
+                    finding.join(if is_suppressed { &mut self.suppressed } else { &mut self.findings });
+                }
                 Event::Weaker(check) => drop(self.weaker_checks.insert(check)),
                 Event::ReadClock => self.has_timed_itself = true,
                 other => processes.add(other),
@@ -170,6 +187,7 @@ impl Record {
             exit_status: self.provenance.exit_status,
             launches: self.totals.sum(|it| it.launches),
             findings: self.findings.clone(),
+            suppressed: self.suppressed.clone(),
             errors: self.errors.clone(),
             failed_before_launch: self.no_kernel == Some(NoKernel::ProgramFailed),
             summary,

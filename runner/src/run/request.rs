@@ -12,6 +12,7 @@ use wavesim_sim::{Checks, Gpu, Options, Selection};
 
 use super::outputs::Outputs;
 use super::program::Program;
+use super::suppressions::Suppressions;
 
 /// The most host threads that a device may have.
 pub const MOST_THREADS: u16 = 1024;
@@ -25,6 +26,9 @@ pub struct Request {
     pub program: Program,
     /// How to simulate.
     pub options: RunOptions,
+    /// The findings that are not to fail the run.
+    #[serde(default)]
+    pub suppressions: Suppressions,
     /// The files to write.
     pub outputs: Outputs,
 }
@@ -32,7 +36,13 @@ pub struct Request {
 impl Request {
     /// A request that writes no file.
     pub fn new(gpu: impl Into<String>, program: Program, options: RunOptions) -> Self {
-        Self { gpu: Some(gpu.into()), program, options, outputs: Outputs::default() }
+        Self {
+            gpu: Some(gpu.into()),
+            program,
+            options,
+            suppressions: Suppressions::default(),
+            outputs: Outputs::default(),
+        }
     }
 }
 

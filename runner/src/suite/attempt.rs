@@ -100,6 +100,7 @@ impl Tester<'_> {
     ) -> Result<(Outcome, String)> {
         let program = Program { words: vec![program.into()], ..Program::default() };
         let request = Request::new(case.target.absolute_gpu(), program, self.settings.run.clone());
+        let request = Request { suppressions: self.settings.suppressions.clone(), ..request };
         let (work, mut scan) = (folder.join("work"), Scan::new(&self.settings.output_patterns));
         let (ran, conclusion) = Child { folder: Some(&work), ..Child::new(self.interrupt) }
             .run(&request, |bytes| scan.push(bytes))
@@ -118,7 +119,8 @@ impl Tester<'_> {
         let conclusion =
             conclusion.with_context(|| format!("`wavesim run` {} and no report", describe_status(status)))?;
         let judged = classify(conclusion.exit_status.unwrap_or(status.into()), &conclusion);
-        (attempt.launches, attempt.findings) = (conclusion.launches, conclusion.findings);
+        (attempt.launches, attempt.findings, attempt.suppressed) =
+            (conclusion.launches, conclusion.findings, conclusion.suppressed);
         let has_hung = attempt.findings.iter().any(|finding| finding.kind == FindingKind::Hang);
         Ok(match judged {
             _ if has_hung && ran.time >= limit => timeout,

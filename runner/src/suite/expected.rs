@@ -1,14 +1,14 @@
 //! The list of expected failures: on each line a pattern, and optionally the GPUs, compilers and outcomes.
 
-use std::fs;
 use std::path::PathBuf;
 
 use anyhow::{Context, Error, Result, bail, ensure};
 use strum::VariantArray;
 
-use super::pattern::PathPattern;
 use super::plan::Case;
 use super::record::{Outcome, Verdict};
+use crate::files::pattern::PathPattern;
+use crate::files::word_lists;
 
 /// One line of the file. An empty list stands for any GPU, any compiler, or any failure.
 struct Entry {
@@ -19,10 +19,8 @@ struct Entry {
 }
 
 impl Entry {
-    /// Gives `None` for a line that is blank or only a comment.
-    fn parse(line: &str) -> Result<Option<Self>> {
-        let words = shlex::split(line).context("a quotation is not closed")?;
-        let Some((pattern, conditions)) = words.split_first() else { return Ok(None) };
+    fn parse(words: &[String]) -> Result<Self> {
+        let (pattern, conditions) = (&words[0], &words[1..]);
         let starts_with_key = ["gpu=", "compiler=", "outcome="].iter().any(|key| pattern.starts_with(key));
         ensure!(!starts_with_key, "a line starts with a pattern, such as `*` for every test");
         let pattern = pattern.parse().map_err(Error::msg)?;
@@ -43,7 +41,7 @@ impl Entry {
                 }
             }
         }
-        Ok(Some(entry))
+        Ok(entry)
     }
 
     fn covers(&self, case: &Case) -> bool {
@@ -74,20 +72,7 @@ pub struct Expectations(Vec<Entry>);
 impl Expectations {
     /// Reads the lists in `files`. The error names every bad line.
     pub fn read(files: &[PathBuf]) -> Result<Self> {
-        let (mut entries, mut problems) = (Vec::new(), Vec::new());
-        for file in files {
-            let bytes = fs::read(file).with_context(|| format!("cannot read {}", file.display()))?;
-            ensure!(!bytes.contains(&0), "{} is not UTF-8 text", file.display());
-            let text = String::from_utf8_lossy(&bytes);
-            for (number, line) in (1..).zip(text.trim_start_matches('\u{feff}').lines()) {
-                match Entry::parse(line) {
-                    Ok(entry) => entries.extend(entry),
-                    Err(error) => problems.push(format!("{}:{number}: {error}", file.display())),
-                }
-            }
-        }
-        ensure!(problems.is_empty(), "cannot read the expected failures:\n  {}", problems.join("\n  "));
-        Ok(Self(entries))
+        word_lists::read(files, "the expected failures", |words, _| Entry::parse(words)).map(Self)
     }
 
     pub fn verdict(&self, case: &Case, outcome: Outcome) -> Verdict {

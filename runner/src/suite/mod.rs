@@ -6,7 +6,6 @@
 mod attempt;
 mod expected;
 pub mod junit;
-mod pattern;
 mod plan;
 mod record;
 pub mod sarif;
@@ -21,10 +20,10 @@ use std::time::Instant;
 use anyhow::Result;
 use rayon::iter::{ParallelBridge, ParallelIterator};
 
+pub use crate::files::pattern::PathPattern;
 use crate::process::Interrupt;
 use attempt::Tester;
 use expected::Expectations;
-pub use pattern::PathPattern;
 use plan::Plan;
 pub use plan::{LeftOut, Target};
 pub use record::{Attempt, Outcome, Record, Results, Verdict};

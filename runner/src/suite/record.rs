@@ -85,6 +85,9 @@ pub struct Attempt {
     pub launches: u64,
     /// What wavesim found wrong.
     pub findings: Vec<Finding>,
+    /// The findings that did not fail the test.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub suppressed: Vec<Finding>,
     /// The run's output and wavesim's summary, or the compiler's output if the build failed.
     pub output: String,
     /// How many bytes at the start of `output` are the program's own.

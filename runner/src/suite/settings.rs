@@ -4,9 +4,9 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::pattern::PathPattern;
 use super::scan::OutputPatterns;
-use crate::run::RunOptions;
+use crate::files::pattern::PathPattern;
+use crate::run::{RunOptions, Suppressions};
 
 /// Which tests to run, and how.
 pub struct Settings {
@@ -28,6 +28,8 @@ pub struct Settings {
     pub build_timeout: Duration,
     /// How to run each test. If it gives no number of host threads, the jobs share the cores.
     pub run: RunOptions,
+    /// The findings that are not to fail a test.
+    pub suppressions: Suppressions,
     /// What each test must print, and must not.
     pub output_patterns: OutputPatterns,
     /// How many tests to build or run at once. By default, one for each core.

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use walkdir::{DirEntry, WalkDir};
 use wavesim_toolchain::Language;
 
-use super::pattern::PathPattern;
+use crate::files::pattern::PathPattern;
 
 #[derive(Clone)]
 pub struct Source {

@@ -1,6 +1,6 @@
 //! The check for misaligned accesses, on GPUs that allow them.
 
-use wavesim_engine::BadAccess;
+use wavesim_engine::{BadAccess, lanes_of};
 use wavesim_ir::Effect;
 use wavesim_report::FindingKind;
 
@@ -8,10 +8,11 @@ use crate::describe::{access_finding, describe_address};
 use crate::step::{AccessGroup, CurrentStep};
 
 pub(crate) fn check(current: CurrentStep, group: &AccessGroup) {
-    if !is_misaligned_in_source(current, group) {
+    if crate::variable::check(current, group) {
         return;
     }
-    let (space, lane) = (group.lanes.space, group.lanes.mask.trailing_zeros() as usize);
+    let Some(lane) = misaligned_lane(current, group) else { return };
+    let space = group.lanes.space;
     let (address, bytes, writes) = (group.lanes.address(lane), group.access.bytes, group.writes());
     current.backtrace(lane).report(current.context, FindingKind::InvalidAccess, || {
         let note = "this GPU allows that, but the language does not, and an NVIDIA GPU faults; \
@@ -23,16 +24,15 @@ pub(crate) fn check(current: CurrentStep, group: &AccessGroup) {
     });
 }
 
-/// Whether an access is misaligned through the program's fault. Compilers merge accesses to neighbouring bytes into
-/// words wherever they lie, so an odd address proves nothing. All lanes must be misaligned by one amount, and either
-/// access an array of wider elements or follow a cast in the source.
-fn is_misaligned_in_source(current: CurrentStep, group: &AccessGroup) -> bool {
-    let (lanes, site) = (group.lanes, group.site);
-    let alignment_mask = u32::from(group.access.bytes.min(4)) - 1;
-    lanes.least & alignment_mask != 0
+/// The first lane whose address lacks the alignment that the language promises. Compilers merge accesses to neighbouring
+/// bytes into words wherever they lie, so the size of the instruction's access proves nothing.
+fn misaligned_lane(current: CurrentStep, group: &AccessGroup) -> Option<usize> {
+    let (lanes, alignment) = (group.lanes, group.site.alignment);
+    let bits = lanes.low.0.iter().fold(0, |all, low| all | low);
+    let is_misaligned = bits & (u32::from(alignment) - 1) != 0
+        && alignment <= group.access.bytes
         && !current.context.grid.target.needs_alignment
-        && !matches!(group.access.effect, Effect::Atomic(_))
-        && !site.may_be_packed
-        && lanes.low.0.iter().all(|low| (low ^ lanes.least) & alignment_mask == 0)
-        && (site.follows_cast || lanes.is_array(group.access.bytes) && matches!(group.access.bytes, 4 | 8))
+        && !matches!(group.access.effect, Effect::Atomic(_));
+    is_misaligned
+        .then(|| lanes_of(lanes.mask).find(|&lane| lanes.address(lane) % u64::from(alignment) != 0))?
 }

@@ -1,9 +1,13 @@
 //! Which thread was where in the code, and how a finding says so in the terms of the user's program.
 
-use wavesim_engine::{SourceLine, Wave, callers, lanes_of};
+use wavesim_engine::{Frame, SourceLine, Wave, callers, lanes_of};
+use wavesim_ir::Space;
 use wavesim_report::{Finding, FindingKind};
 
 use crate::context::{Context, KernelInfo};
+use crate::rule::Rule;
+use crate::site::{Author, is_runtime_call};
+use crate::variable::describe_lds_variable;
 
 /// A wave or one of its lanes, with its call stack at some moment. Source lines are looked up only for a finding, so a
 /// backtrace is cheap to keep.
@@ -49,6 +53,10 @@ impl Backtrace {
         let lane = finding.lane.or(self.lane.map(|lane| lane as u32));
         let (team, wave) = (Some(self.team), Some(self.wave as u32));
         let mut finding = context.kernel.annotate(Finding { team, wave, lane, ..finding });
+        let variable = describe_lds_variable(context, self.steps[0], &finding);
+        let calls = self.calls(context);
+        finding.notes.extend(variable.into_iter().chain(describe_calls(&calls)));
+        finding.functions = calls.into_iter().map(|it| it.function).filter(|it| !it.is_empty()).collect();
         let function = listing.function.filter(|&function| function != context.kernel.name);
         let function = function.map_or(String::new(), |function| format!(" in {function}"));
         finding.notes.push(format!("the instruction is `{}`, at {}{function}", listing.text, listing.place));
@@ -62,6 +70,79 @@ impl Backtrace {
 
     /// Logs a finding at this backtrace. `describe` is not called for a repeat.
     pub fn report(&self, context: &Context, kind: FindingKind, describe: impl FnOnce() -> Finding) {
-        context.log.add(kind, &self.steps, || *self.annotate(context, describe()));
+        self.report_under(context, kind, None, describe);
     }
+
+    /// Logs the use of a value that this backtrace's load read from unwritten memory at `place`, a space and an address.
+    pub fn report_unwritten(
+        &self,
+        context: &Context,
+        place: (Space, u64),
+        describe: impl FnOnce() -> Finding,
+    ) {
+        let (site, is_in_lds) = (context.site_of(self.steps[0]), place.0 == Space::Shared);
+        let is_runtimes = is_in_lds
+            && (site.author == Author::Runtime || context.runtime_variable_at(place.0, place.1).is_some());
+        let may_be_runtimes =
+            is_in_lds && site.author == Author::Unknown && context.kernel.runtime.is_inlined;
+        let rule = is_runtimes.then(|| Rule::for_runtime(context, place, &[self], true)).flatten();
+        if is_runtimes || !may_be_runtimes {
+            self.report_under(context, FindingKind::UninitializedRead, rule, describe);
+        }
+    }
+
+    /// Logs a finding that a `rule` may cover.
+    pub fn report_under(
+        &self,
+        context: &Context,
+        kind: FindingKind,
+        rule: Option<Rule>,
+        describe: impl FnOnce() -> Finding,
+    ) {
+        context.log.add(kind, rule, &self.steps, || *self.annotate(context, describe()));
+    }
+
+    /// The functions of the call stack with those that were inlined, innermost first. The ones that a compiler outlines
+    /// from directives are left out, and so is the runtime, except for the function of it that the user's code is in.
+    pub fn calls(&self, context: &Context) -> Vec<Frame> {
+        let runtime = &context.kernel.runtime;
+        let frames = Vec::from_iter(self.steps.iter().flat_map(|&step| context.frames(step)));
+        let is_users = |index: usize| {
+            frames[index]
+                .line
+                .as_ref()
+                .is_some_and(|at| !runtime.source_folders.iter().any(|it| at.file.contains(it)))
+                && !is_runtime_call(&frames[index..], runtime)
+        };
+        let first = (0..frames.len()).find(|&index| is_users(index)).unwrap_or(frames.len());
+        let mut calls =
+            Vec::from_iter(first.checked_sub(1).map(|entry| Frame { line: None, ..frames[entry].clone() }));
+        for frame in (first..frames.len()).filter(|&index| is_users(index)).map(|index| &frames[index]) {
+            if is_outlined(&frame.function) {
+                calls.push(Frame { function: String::new(), ..frame.clone() });
+                break;
+            }
+            calls.push(frame.clone());
+        }
+        calls
+    }
+}
+
+/// A note on a chain of calls, if there is one.
+fn describe_calls(calls: &[Frame]) -> Option<String> {
+    const MOST_CALLS: usize = 8;
+    let describe = |Frame { function, line }: &Frame| match (&function[..], line) {
+        ("", Some(at)) => format!("the region at {}:{}", at.file, at.line),
+        (_, Some(at)) => format!("`{function}` at {}:{}", at.file, at.line),
+        (_, None) => format!("`{function}`"),
+    };
+    let shown = Vec::from_iter(calls.iter().take(MOST_CALLS).map(describe)).join(", called from ");
+    let rest = calls.len().checked_sub(MOST_CALLS + 1).map(|more| format!(", and {} more", more + 1));
+    (calls.len() > 1).then(|| format!("that is in {shown}{}", rest.unwrap_or_default()))
+}
+
+/// Whether a function is one that a compiler has made of a directive's region.
+fn is_outlined(function: &str) -> bool {
+    function.starts_with("__omp_offloading_")
+        || ["omp_outlined", "omp_par", "$_omp_fn$"].iter().any(|it| function.contains(it))
 }

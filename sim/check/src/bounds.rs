@@ -9,6 +9,7 @@ use wavesim_report::{Finding, FindingKind};
 use crate::backtrace::Backtrace;
 use crate::context::Context;
 use crate::describe::{access_finding, describe_address};
+use crate::rule::Rule;
 use crate::site::Author;
 
 #[cold]
@@ -25,13 +26,20 @@ pub(crate) fn report_overrun(context: &Context, team: u64, wave: usize, Overrun 
     else {
         return backtrace.report(context, FindingKind::OutOfBounds, || overrun_finding(context, access));
     };
-    // On the heap only the user's accesses count, since LLVM 19's dynamic schedule reads a table that it has freed.
-    if context.site(step, operation).author == Author::User {
-        let last_byte = (access.address + needed_bytes(operation) - 1).min(heap.end() - 1);
-        let is_freed = heap.is_in_state(last_byte, ByteState::Freed);
-        let kind = if is_freed { FindingKind::InvalidAccess } else { FindingKind::OutOfBounds };
-        backtrace.report(context, kind, || heap_finding(context, kind, access));
-    }
+    let last_byte = (access.address + needed_bytes(operation) - 1).min(heap.end() - 1);
+    let is_freed = heap.is_in_state(last_byte, ByteState::Freed);
+    let kind = if is_freed { FindingKind::InvalidAccess } else { FindingKind::OutOfBounds };
+    let rule = (is_freed && is_in_schedule_table(context, step, access)).then_some(Rule::LlvmScheduleTable);
+    backtrace.report_under(context, kind, rule, || heap_finding(context, kind, access));
+}
+
+/// Whether an access is the runtime's, to LLVM 19's table with a pointer for each thread of a team.
+fn is_in_schedule_table(context: &Context, step: usize, access: BadAccess) -> bool {
+    let (site, block) = (context.site_of(step), context.grid.heap.block_near(access.address));
+    (site.author == Author::Runtime || !site.is_described)
+        && context.debug_info.lds_variables().iter().any(|it| it.name.contains("ThreadDST"))
+        && access.bytes == 8
+        && block.is_some_and(|it| it.end - it.start <= 8 * u64::from(context.grid.threads_per_team))
 }
 
 /// Whether a step may be a library's access to a whole aligned double word, of which it needs only some bytes.

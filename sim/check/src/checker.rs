@@ -30,9 +30,18 @@ impl Checker {
         sites: Arc<SiteCache>,
         checks: Checks,
     ) -> Self {
-        let (log, source_files) = Default::default();
-        let context = Context { grid, kernel, debug_info, checks, log, sites, source_files };
-        Self { context: Arc::new(context), races: checks.race.then(Arc::default) }
+        let context = Arc::new(Context { grid, kernel, debug_info, checks, log: Default::default(), sites });
+        Self { races: checks.race.then(|| Arc::new(GridRaceState::new(&context))), context }
+    }
+
+    /// Has the race check compare this launch, which has not started, with an `earlier` one that is still running.
+    pub fn run_beside(&self, earlier: &Self) {
+        self.races.iter().zip(&earlier.races).for_each(|(own, earlier)| own.run_beside(earlier));
+    }
+
+    /// Records that the launch has ended, for those that still run beside it.
+    pub fn finish(&self) {
+        self.races.iter().for_each(|races| races.finish());
     }
 
     /// The inspector for the team with index `team` in the grid, which has `waves` waves.

@@ -6,6 +6,7 @@ use std::collections::HashSet;
 
 use wavesim_engine::{DryRunObserver, Fault, Status, Team, Wave, waiting_at_collectives};
 use wavesim_ir::{Access, Address, Atomic, AtomicOp, Condition, Effect, Exchange, Operand, Operation, Space};
+use wavesim_report::ExecutionMode;
 
 use crate::backtrace::Backtrace;
 use crate::context::Context;
@@ -79,7 +80,7 @@ impl CompilerFault {
 
     /// The compiler's fault behind a race between two accesses, if there is one.
     pub fn of_race(context: &Context, one: &Backtrace, other: &Backtrace) -> Option<Self> {
-        let (step, is_spmd) = (one.steps[0], context.kernel.is_spmd);
+        let (step, is_spmd) = (one.steps[0], context.kernel.mode == Some(ExecutionMode::Spmd));
         let function = context.function(step);
         // The `parallel` region is outlined from the outlined `teams` region, so its name has the suffix twice.
         let is_outside_parallel =
@@ -160,14 +161,8 @@ fn steps_in_function(
         .filter(move |&other| is_wanted(other) && context.function(other) == function)
 }
 
-/// Whether a step has the line of a directive: the kernel's own line, or a line that a barrier has too.
 fn is_on_directive(context: &Context, step: usize) -> bool {
-    let line_of = |step| context.source_line(step);
-    let (Some(own), kernel) = (line_of(step), &context.kernel) else { return false };
-    let is_barrier =
-        |step: usize| matches!(context.operation(step), Operation::Barrier | Operation::NamedBarrier(_));
-    (Some(&own.file), Some(own.line)) == (kernel.file.as_ref(), kernel.line)
-        || steps_in_function(context, step, is_barrier).any(|barrier| line_of(barrier).as_ref() == Some(&own))
+    context.source_line(step).is_some_and(|at| context.sites.is_directive(context, &at))
 }
 
 /// Whether a step stores what has just been loaded through a generic address. Variables that a team shares have generic

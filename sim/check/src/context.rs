@@ -2,14 +2,13 @@
 
 use std::sync::Arc;
 
-use wavesim_engine::{DebugInfo, Grid, Listing, SourceLine, Variable};
-use wavesim_ir::{Access, Operation, Runtime};
-use wavesim_report::Finding;
+use wavesim_engine::{DebugInfo, Frame, Grid, Listing, SourceLine, Variable};
+use wavesim_ir::{Access, Operation, PointedVariable, Runtime, SiteInfo, Space};
+use wavesim_report::{ExecutionMode, Finding};
 
 use crate::log::Log;
 use crate::options::Checks;
 use crate::site::{Site, SiteCache};
-use crate::source::SourceFiles;
 
 /// What findings say of a kernel, and what the checks must allow for in its code.
 pub struct KernelInfo {
@@ -21,8 +20,10 @@ pub struct KernelInfo {
     pub line: Option<u32>,
     /// The processor that runs the kernel, such as `gfx90a`.
     pub processor: String,
-    /// Whether the kernel is in SPMD mode, where every thread runs the region from its start.
-    pub is_spmd: bool,
+    /// How the kernel's threads run its region, if it is an OpenMP kernel.
+    pub mode: Option<ExecutionMode>,
+    /// Whether the compiler has described the kernel's accesses.
+    pub has_site_table: bool,
     /// How many neighbouring lanes stand for one OpenMP thread.
     pub simd_lanes: u32,
     /// The stack that the kernel declares for each lane.
@@ -48,7 +49,6 @@ pub(crate) struct Context {
     pub checks: Checks,
     pub log: Log,
     pub sites: Arc<SiteCache>,
-    pub source_files: SourceFiles,
 }
 
 impl Context {
@@ -71,19 +71,45 @@ impl Context {
         self.debug_info.source_line(self.grid.code.address_of_step(step))
     }
 
-    /// What the source code says of `access`, which is the operation of `step`.
+    /// The functions that a step was inlined through, innermost first.
+    pub fn frames(&self, step: usize) -> Vec<Frame> {
+        self.debug_info.frames(self.grid.code.address_of_step(step))
+    }
+
+    /// What the compiler has said of a step's instruction.
+    pub fn site_info(&self, step: usize) -> Option<SiteInfo> {
+        self.debug_info.site(self.grid.code.address_of_step(step))
+    }
+
+    /// What is known of a step that accesses memory or synchronises.
     #[inline]
-    pub fn site(&self, step: usize, access: &Access) -> Site {
-        self.sites.get_or_insert_with(&self.grid.code, step, || {
-            let (function, line) = (self.function(step), self.source_line(step));
-            Site::new(access, function, line, &self.kernel.runtime, &self.source_files)
-        })
+    pub fn site_of(&self, step: usize) -> Site {
+        self.sites.get(self, step)
+    }
+
+    #[inline]
+    pub fn site(&self, step: usize, _: &Access) -> Site {
+        self.site_of(step)
     }
 
     /// The global variable that holds an address.
     pub fn variable_at(&self, address: u64) -> Option<Variable<'_>> {
         let holds_address = |it: &Variable| (it.address..it.address + it.size).contains(&address);
         self.debug_info.variables().into_iter().find(holds_address)
+    }
+
+    /// The variable in LDS that holds an address.
+    pub fn lds_variable_at(&self, address: u64) -> Option<&PointedVariable> {
+        self.debug_info.lds_variables().iter().find(|it| it.addresses.contains(&address))
+    }
+
+    /// The name of the variable that holds an address, if it is one of the runtime's own.
+    pub fn runtime_variable_at(&self, space: Space, address: u64) -> Option<&str> {
+        let name = match space {
+            Space::Shared => &self.lds_variable_at(address)?.name,
+            _ => self.variable_at(address)?.name,
+        };
+        self.kernel.runtime.variable_names.iter().any(|part| name.contains(part)).then_some(name)
     }
 
     pub fn variable_named(&self, name: &str) -> Option<Variable<'_>> {

@@ -10,6 +10,7 @@ use crate::bounds::overrun_finding;
 use crate::compiler_faults::CompilerFault;
 use crate::context::Context;
 use crate::describe::{access_finding, describe_address, describe_stack};
+use crate::trap;
 
 /// An address below this is taken for a null pointer, or an offset from one.
 const NULL_BYTES: u64 = 1 << 20;
@@ -18,10 +19,11 @@ const NULL_BYTES: u64 = 1 << 20;
 pub(crate) fn explain(context: &Context, team: &Team, wave_number: usize, fault: Fault) -> Box<Finding> {
     let wave = &team.waves[wave_number];
     let compiler_fault = CompilerFault::of_fault(context, wave, &fault);
+    let backtrace = Backtrace::new(context, team.index, wave_number, wave);
     let mut finding = match fault {
         Fault::Access(access) => stack_access_finding(context, access, compiler_fault)
             .unwrap_or_else(|| bad_access_finding(context, access)),
-        Fault::Instruction(failure) => instruction_finding(context, wave.pc, failure),
+        Fault::Instruction(failure) => instruction_finding(context, &backtrace, failure),
         Fault::CallsTooDeep => {
             stack_overflow(context, "calls go too deep").with_note(describe_stack(context))
         }
@@ -48,7 +50,7 @@ pub(crate) fn explain(context: &Context, team: &Team, wave_number: usize, fault:
     if let Some(known) = compiler_fault {
         finding.notes = known.notes().into();
     }
-    let mut finding = Backtrace::new(context, team.index, wave_number, wave).annotate(context, finding);
+    let mut finding = backtrace.annotate(context, finding);
     if context.grid.heap.has_run_out() {
         let advice = "LIBOMPTARGET_HEAP_SIZE or cuCtxSetLimit can raise that";
         finding.notes.push(format!(
@@ -64,13 +66,10 @@ fn invalid_instruction(message: String) -> Finding {
 }
 
 /// The finding for a step that traps, or whose instruction cannot run.
-fn instruction_finding(context: &Context, step: usize, failure: Failure) -> Finding {
-    let text = context.listing(step).text;
+fn instruction_finding(context: &Context, backtrace: &Backtrace, failure: Failure) -> Finding {
+    let text = context.listing(backtrace.steps[0]).text;
     match failure {
-        Failure::Trap => Finding::new(FindingKind::Trap, "the kernel trapped").with_note(
-            "a trap comes from a failed assertion, `abort`, `exit`, Fortran's `stop`, unreachable code, or the \
-             device heap running out",
-        ),
+        Failure::Trap => trap::finding(context, backtrace),
         Failure::Unknown => {
             invalid_instruction(format!("unknown instruction `{text}` for {}", context.kernel.processor))
         }

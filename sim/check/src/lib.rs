@@ -16,12 +16,14 @@ mod hang;
 mod log;
 mod options;
 mod race;
+mod rule;
 mod site;
-mod source;
 mod spin;
 mod step;
 mod team;
+mod trap;
 mod uninit;
+mod variable;
 mod watchdog;
 
 pub use checker::Checker;

@@ -17,6 +17,7 @@ pub struct Checks {
     /// Data races.
     pub race: bool,
     /// Reads of one copy of mapped data, on the host or on a device, after a write to the other copy.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub stale: bool,
     /// Runs teams and waves in a random order that is drawn from this seed.
     pub schedule_seed: Option<u64>,
@@ -31,6 +32,11 @@ impl Checks {
         let all =
             [("bounds", bounds), ("memory", memory), ("uninit", uninit), ("race", race), ("stale", stale)];
         all.into_iter().filter_map(|(name, is_on)| is_on.then_some(name))
+    }
+
+    /// The names of the checks that are on, and that find less in a kernel with no site table.
+    pub fn that_use_site_table(&self) -> impl Iterator<Item = &'static str> + use<> {
+        Self { bounds: false, stale: false, ..*self }.names()
     }
 
     /// Whether accesses are held to the exact bounds of their allocations.

@@ -1,116 +1,154 @@
-//! What the source code says of a memory access, where its instruction does not.
-//!
-//! On gfx90a, in any CDNA GPU's LDS, and under GCC, an atomic load or store compiles to an ordinary one. CDNA and Xe
-//! also allow any alignment, and compilers use that freedom for packed data. Only the source tells such accesses from
-//! bugs.
+//! What is known of an access, a fence or a barrier: from its instruction, from debug information, and from what the
+//! compiler has said of it. The checks never read source text.
 
+use std::collections::HashSet;
 use std::sync::OnceLock;
 
-use wavesim_engine::{Code, SourceLine};
-use wavesim_ir::{Access, Effect, Runtime};
+use wavesim_engine::{Frame, SourceLine};
+use wavesim_ir::{Access, Effect, MemoryOrder, Operation, Runtime, SiteInfo, Space};
 
-use crate::source::{SourceFile, SourceFiles, mentions};
+use crate::context::Context;
 
-/// A pointer cast counts as the cause of a misaligned access if it is at most this many lines above.
-const CAST_LINES: usize = 5;
-
-/// Who wrote the code that makes an access.
+/// Who wrote the code of a site.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Author {
-    /// The access is in a statement of the user's program.
+    /// The user, or the compiler for one of the user's statements or clauses.
     User,
-    /// The compiler generated the access for a directive, or inlined it there from its runtime.
-    Directive,
-    /// The access is in an OpenMP runtime.
+    /// An OpenMP runtime, or the compiler for such a runtime to call.
     Runtime,
-    /// There is no source to look at, or only a macro that may hold a directive.
+    /// The code has no source line, or that of a directive at which a runtime may be inlined.
     Unknown,
 }
 
-/// An access site: a load, store or atomic in the code, with what its source line suggests.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Site {
     pub author: Author,
-    /// Whether the access is atomic, in its instruction or only in the source.
-    pub is_atomic: bool,
-    /// Whether the data may rightly be misaligned, as in a packed structure or for `memcpy`.
-    pub may_be_packed: bool,
-    /// Whether the access has only the line of a loop or a directive, as when the compiler has hoisted it out of the
-    /// loop's body.
+    /// Whether the compiler has described the site. Otherwise the other fields assume whatever leads to no finding.
+    pub is_described: bool,
+    /// What an atomic access, a fence or an exchange between lanes orders. It is absent for an ordinary access.
+    pub order: Option<MemoryOrder>,
+    /// Whether the site is in the kernel itself, outside any `parallel` region.
+    pub is_serial: bool,
+    /// The alignment that the language promises, in bytes.
+    pub alignment: u8,
+    /// The space and the bounds of the variable from which the access's pointer is derived.
+    pub variable: Option<(Space, u64, u64)>,
+    /// The site's [`BarrierBlock`](wavesim_ir::BarrierBlock).
+    pub block: Option<u32>,
     pub may_be_hoisted: bool,
-    /// Whether a pointer is cast on the access's line or just above.
-    pub follows_cast: bool,
 }
 
 impl Site {
-    /// The site of an access that is in `function`, at `line`.
-    pub fn new(
-        access: &Access,
-        function: &str,
-        line: Option<SourceLine>,
-        runtime: &Runtime,
-        files: &SourceFiles,
-    ) -> Self {
-        let starts_with_any = |prefixes: &[&str]| prefixes.iter().any(|prefix| function.starts_with(prefix));
-        let site = match line {
-            _ if starts_with_any(runtime.helper_prefixes) => Self::without_source(Author::Runtime),
-            Some(at) if mentions(&at.file, runtime.source_folders) => Self::without_source(Author::Runtime),
-            Some(at) if !at.is_system => files
-                .query(at.file, |file| Self::in_file(file, (at.line as usize).checked_sub(1)?, access))
-                .unwrap_or(Self::without_source(Author::Unknown)),
-            _ if starts_with_any(runtime.function_prefixes) => Self::without_source(Author::Runtime),
-            _ => Self::without_source(Author::Unknown),
+    fn new(context: &Context, step: usize) -> Self {
+        let (info, frames) = (context.site_info(step), context.frames(step));
+        let author = author(context, step, &frames, info.is_some());
+        let orders_nothing = author == Author::Runtime && {
+            let names = [context.function(step), &frames[0].function];
+            names.iter().any(|name| starts_with_any(name, context.kernel.runtime.unordered_prefixes))
         };
-        let is_atomic = site.is_atomic || access.coherent || matches!(access.effect, Effect::Atomic(_));
-        Self { is_atomic, ..site }
+        let order = order(context.operation(step), info.as_ref(), author);
+        let is_described = info.is_some();
+        let SiteInfo { alignment, variable, block, .. } = info.unwrap_or_default();
+        Self {
+            author,
+            is_described,
+            order: if orders_nothing { order.map(|_| MemoryOrder::default()) } else { order },
+            is_serial: is_described
+                && context.function(step).starts_with("__omp_offloading_")
+                && !context.function(step).contains("_omp_outlined")
+                && !frames.iter().any(|frame| frame.function.starts_with("__kmpc_parallel")),
+            alignment: alignment
+                .and_then(|it| it.try_into().ok())
+                .filter(|it: &u8| it.is_power_of_two())
+                .unwrap_or(1),
+            variable: variable.map(|it| (it.space, it.addresses.start, it.addresses.end)),
+            block,
+            may_be_hoisted: false,
+        }
     }
 
-    fn without_source(author: Author) -> Self {
-        Self { author, is_atomic: false, may_be_packed: true, may_be_hoisted: false, follows_cast: false }
-    }
-
-    /// The site of an access on the line with `index`, if the file has such a line.
-    fn in_file(file: &SourceFile, index: usize, access: &Access) -> Option<Self> {
-        let (line, own_directive) = (file.lines.get(index)?, file.directive(index));
-        let directive =
-            own_directive.clone().or_else(|| file.directive(file.code_above(index)?)).unwrap_or_default();
-        let (clause, calls) = match access.effect {
-            Effect::Load { .. } => ("read", ["atomic_load", ".load(", "->load("]),
-            _ => ("write", ["atomic_store", ".store(", "->store("]),
-        };
-        let nearby = &file.lines[index.saturating_sub(CAST_LINES)..=index];
-        Some(Self {
-            author: match (&own_directive, file.is_macro[index]) {
-                (Some(_), _) => Author::Directive,
-                (None, true) => Author::Unknown,
-                (None, false) => Author::User,
-            },
-            is_atomic: directive.contains("ompatomic") && directive.contains(clause)
-                || mentions(line, &calls),
-            may_be_packed: file.mentions_packing
-                || own_directive.is_some()
-                || mentions(line, &["memcpy", "memmove", "memset", "memcmp", "cpy(", "copy(", "fill("]),
-            may_be_hoisted: own_directive.is_some()
-                || ["for(", "while(", "do"].iter().any(|it| line.starts_with(it))
-                    && !line.starts_with("double"),
-            follows_cast: nearby.iter().any(|line| mentions(line, &["*)", "reinterpret_cast"])),
-        })
+    /// Whether the site's `access` to `space` is certainly not atomic.
+    pub fn is_surely_ordinary(&self, access: &Access, space: Space, runtime: &Runtime) -> bool {
+        self.order.is_none() && (self.is_described || !runtime.hidden_atomics.may_include(access, space))
     }
 }
 
-/// What the checks have read in the source about each access of one [`Code`]. Its owner keeps it from launch to launch,
-/// so that each source line is looked up once.
+fn starts_with_any(name: &str, prefixes: &[&str]) -> bool {
+    prefixes.iter().any(|prefix| name.starts_with(prefix))
+}
+
+/// Whether the first of `frames` stands for a call of the runtime. The plugin gives such a frame the line of the call.
+pub(crate) fn is_runtime_call(frames: &[Frame], runtime: &Runtime) -> bool {
+    matches!(frames, [callee, caller, ..]
+        if callee.line == caller.line && starts_with_any(&callee.function, runtime.function_prefixes))
+}
+
+fn author(context: &Context, step: usize, frames: &[Frame], is_described: bool) -> Author {
+    let (kernel, function) = (&context.kernel, context.function(step));
+    let runtime = &kernel.runtime;
+    let mut names = frames.iter().map(|frame| &frame.function[..]).chain([function]);
+    match context.source_line(step) {
+        _ if names.any(|name| starts_with_any(name, runtime.helper_prefixes)) => Author::Runtime,
+        _ if is_runtime_call(frames, runtime) => Author::Runtime,
+        Some(at) if runtime.source_folders.iter().any(|folder| at.file.contains(folder)) => Author::Runtime,
+        _ if is_described => Author::User,
+        None if kernel.has_site_table && runtime.is_inlined && function != kernel.name => Author::Runtime,
+        None | Some(SourceLine { is_system: true, .. }) => {
+            match starts_with_any(function, runtime.function_prefixes) {
+                true => Author::Runtime,
+                false => Author::Unknown,
+            }
+        }
+        Some(at) if runtime.is_inlined && context.sites.is_directive(context, &at) => Author::Unknown,
+        Some(_) => Author::User,
+    }
+}
+
+/// A runtime leaves out the orders that its GPU does not need, but keeps OpenMP's promises. So its atomics and fences count
+/// as the strongest, as do those of which the compiler has said nothing.
+fn order(operation: &Operation, info: Option<&SiteInfo>, author: Author) -> Option<MemoryOrder> {
+    let given = info.and_then(|info| info.order);
+    let is_users = info.is_some() && author != Author::Runtime;
+    match *operation {
+        Operation::Memory(Access { effect, coherent, .. }) => {
+            let is_atomic = matches!(effect, Effect::Atomic(_))
+                || if info.is_some() { given.is_some() } else { coherent };
+            is_atomic.then(|| if is_users { given.unwrap_or_default() } else { MemoryOrder::ACQ_REL })
+        }
+        Operation::Fence { invalidate, release } if is_users => {
+            let by_instruction =
+                MemoryOrder { is_team_scope: !invalidate && !release, ..MemoryOrder::ACQ_REL };
+            Some(given.filter(|it| it.acquires || it.releases).unwrap_or(by_instruction))
+        }
+        _ => Some(MemoryOrder::ACQ_REL),
+    }
+}
+
+/// What the checks have looked up about one [`Code`](wavesim_engine::Code). Its owner keeps it from launch to launch.
 #[derive(Default)]
-pub struct SiteCache(OnceLock<Vec<OnceLock<Site>>>);
+pub struct SiteCache {
+    sites: OnceLock<Vec<OnceLock<Site>>>,
+    /// The files and lines of the code's barriers.
+    barrier_lines: OnceLock<HashSet<(String, u32)>>,
+}
 
 impl SiteCache {
     #[inline]
-    pub(crate) fn get_or_insert_with(
-        &self,
-        code: &Code,
-        step: usize,
-        look_up: impl FnOnce() -> Site,
-    ) -> Site {
-        *self.0.get_or_init(|| vec![OnceLock::new(); code.steps.len()])[step].get_or_init(look_up)
+    pub(crate) fn get(&self, context: &Context, step: usize) -> Site {
+        let sites = self.sites.get_or_init(|| vec![OnceLock::new(); context.grid.code.steps.len()]);
+        *sites[step].get_or_init(|| Site::new(context, step))
+    }
+
+    /// Whether a line is evidently a directive's: the kernel's own line, or one that has a barrier.
+    pub(crate) fn is_directive(&self, context: &Context, at: &SourceLine) -> bool {
+        let find_lines = || {
+            let is_barrier = |&step: &usize| {
+                matches!(context.operation(step), Operation::Barrier | Operation::NamedBarrier(_))
+            };
+            let barriers = (0..context.grid.code.steps.len()).filter(is_barrier);
+            barriers.filter_map(|step| context.source_line(step)).map(|at| (at.file, at.line)).collect()
+        };
+        (Some(&at.file), Some(at.line)) == (context.kernel.file.as_ref(), context.kernel.line)
+            || self.barrier_lines.get_or_init(find_lines).contains(&(at.file.clone(), at.line))
     }
 }

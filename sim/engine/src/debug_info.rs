@@ -1,5 +1,7 @@
 //! Maps the program form back to what the user wrote, for findings and profiles.
 
+use wavesim_ir::{BarrierBlock, PointedVariable, SiteInfo};
+
 /// What a kernel's module knows of its instructions and symbols. An instruction is identified by its address.
 pub trait DebugInfo: Send + Sync {
     /// The source line of an instruction.
@@ -13,6 +15,31 @@ pub trait DebugInfo: Send + Sync {
 
     /// The names of the module's functions, if it is machine code.
     fn machine_functions(&self) -> Vec<&str>;
+
+    /// The functions that an instruction was inlined through, innermost first, as far as they are known.
+    fn frames(&self, _address: u64) -> Vec<Frame> {
+        Vec::new()
+    }
+
+    /// A symbol's name as its source has it.
+    fn demangled(&self, name: &str) -> String {
+        name.into()
+    }
+
+    /// What the compiler has said of an instruction.
+    fn site(&self, _address: u64) -> Option<SiteInfo> {
+        None
+    }
+
+    /// The blocks that [`SiteInfo::block`] counts.
+    fn barrier_blocks(&self) -> &[BarrierBlock] {
+        &[]
+    }
+
+    /// The kernel's variables in LDS, as far as they are known.
+    fn lds_variables(&self) -> &[PointedVariable] {
+        &[]
+    }
 }
 
 /// Stands for the debug information of a program that comes from no module.
@@ -45,6 +72,15 @@ pub struct SourceLine {
     pub line: u32,
     /// Whether the file is a header or a library of the compiler or the system, which the user did not write.
     pub is_system: bool,
+}
+
+/// A function, which may be inlined, and the line that it is at.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Frame {
+    /// The function's name, demangled.
+    pub function: String,
+    /// The line, if it is known.
+    pub line: Option<SourceLine>,
 }
 
 /// An instruction as a person would look it up.

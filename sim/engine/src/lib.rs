@@ -59,7 +59,7 @@ pub use call::callers;
 pub use code::{Action, Code, Step};
 pub use collective::waiting_at_collectives;
 pub use cross_lane::indexed_register;
-pub use debug_info::{DebugInfo, Listing, NoDebugInfo, SourceLine, Variable};
+pub use debug_info::{DebugInfo, Frame, Listing, NoDebugInfo, SourceLine, Variable};
 pub use dry_run::DryRunObserver;
 pub use fault::{BadAccess, Fault, FortranError, Overrun, ServiceError};
 pub use footprint::upcoming_vregs;

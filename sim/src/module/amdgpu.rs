@@ -1,14 +1,16 @@
 //! Loads AMDGPU code objects.
 
+use std::sync::OnceLock;
+
 use wavesim_check::Outcome;
 use wavesim_engine::{Code, Listing};
-use wavesim_ir::{Entry, LANES, Runtime};
+use wavesim_ir::{Entry, HiddenAtomics, LANES, PointedVariable, Runtime, SiteInfo};
 use wavesim_isa::Dispatch;
 use wavesim_isa::cdna::{ArgumentBlock, Decoded, Processor};
-use wavesim_loader::Location;
 use wavesim_loader::amdgpu::{CodeObject, Symbol};
+use wavesim_loader::{Frame, Location};
 
-use super::image::{Allocation, Compiled, Format, Image};
+use super::image::{Allocation, Compiled, Format, Image, find_global};
 use super::runtime;
 use crate::compatibility;
 use crate::device::Device;
@@ -19,6 +21,8 @@ struct Loaded {
     target: Processor,
     /// The address in device memory of the code object's address zero.
     base: u64,
+    /// For each kernel, its variables in LDS, once a finding has needed them.
+    lds_variables: Vec<OnceLock<Vec<PointedVariable>>>,
 }
 
 pub(super) fn load(device: &Device, bytes: &[u8]) -> Outcome<Image> {
@@ -44,17 +48,28 @@ pub(super) fn load(device: &Device, bytes: &[u8]) -> Outcome<Image> {
             stack_bytes: descriptor.stack_bytes,
             has_dynamic_stack: descriptor.has_dynamic_stack(),
             runtime: Runtime {
-                // The compiler leaves out the barriers of a team that is one wave.
-                assumes_lockstep: kernel.most_threads as usize <= LANES,
+                omits_barriers: kernel.most_threads as usize <= LANES,
+                hidden_atomics: match target {
+                    Processor::Gfx90a => HiddenAtomics::LdsAndStores,
+                    Processor::Gfx942 => HiddenAtomics::Lds,
+                },
                 ..runtime::AMDGPU
             },
+            has_site_table: object.sites.describes(&kernel.name),
             ..Properties::named(&kernel.name, location)
         }
     });
     let variables =
         object.variables.iter().map(|symbol| Symbol { address: base + symbol.address, ..symbol.clone() });
     let (kernels, variables) = (kernels.collect(), variables.collect());
-    Ok(Image { allocation, code, kernels, variables, format: Box::new(Loaded { object, target, base }) })
+    let lds_variables = vec![OnceLock::new(); object.kernels.len()];
+    Ok(Image {
+        allocation,
+        code,
+        kernels,
+        variables,
+        format: Box::new(Loaded { object, target, base, lds_variables }),
+    })
 }
 
 impl Format for Loaded {
@@ -87,6 +102,21 @@ impl Format for Loaded {
             text: Decoded::new(self.target, object.code_at(address, 8)).to_string(),
             function: object.function_at(address).map(|function| &function.name[..]),
         }
+    }
+
+    fn frames(&self, address: u64) -> Option<Vec<Frame>> {
+        let (CodeObject { source, sites, .. }, address) = (&self.object, address - self.base);
+        source.position(address).and_then(|at| sites.frames(at)).or_else(|| source.frames(address))
+    }
+
+    fn site(&self, _: usize, address: u64, variables: &[Symbol]) -> Option<SiteInfo> {
+        let at = self.object.source.position(address - self.base)?;
+        self.object.sites.info(at, |name| find_global(variables, name))
+    }
+
+    fn lds_variables(&self, kernel: usize) -> &[PointedVariable] {
+        self.lds_variables[kernel]
+            .get_or_init(|| self.object.sites.lds_variables(&self.object.kernels[kernel].name))
     }
 
     fn code_object(&self) -> Option<&CodeObject> {

@@ -2,14 +2,14 @@
 
 use wavesim_check::Outcome;
 use wavesim_engine::{Code, Listing};
-use wavesim_ir::{Entry, Runtime};
+use wavesim_ir::{Entry, PointedVariable, Runtime, SiteInfo};
 use wavesim_isa::Dispatch;
 use wavesim_isa::ptx;
 use wavesim_loader::amdgpu::Symbol;
-use wavesim_loader::{Location, cuda};
+use wavesim_loader::{Frame, Location, cuda};
 use wavesim_report::ExecutionMode;
 
-use super::image::{Allocation, Compiled, Format, Image};
+use super::image::{Allocation, Compiled, Format, Image, find_global};
 use super::{gcc, runtime};
 use crate::compatibility;
 use crate::device::Device;
@@ -21,6 +21,14 @@ const REGISTER_GRANULE: u32 = 8;
 struct Loaded {
     source: cuda::Code,
     module: ptx::Module,
+    /// For each kernel, its variables in LDS.
+    lds_variables: Vec<Vec<PointedVariable>>,
+}
+
+impl Loaded {
+    fn line(&self, address: u64) -> &ptx::Line {
+        &self.module.lines[self.module.origins[address as usize] as usize]
+    }
 }
 
 pub(super) fn load(device: &Device, bytes: &[u8]) -> Outcome<Image> {
@@ -31,6 +39,7 @@ pub(super) fn load(device: &Device, bytes: &[u8]) -> Outcome<Image> {
     let mut module = linked
         .lower(allocation.base)
         .map_err(|error| compatibility::load_failure(gpu, source.describe(error)))?;
+    let lds_variables = linked.lds_variables();
     drop(linked);
 
     let mut variables = Vec::new();
@@ -55,6 +64,7 @@ pub(super) fn load(device: &Device, bytes: &[u8]) -> Outcome<Image> {
         required_shape: kernel.required_shape,
         needs_clusters: kernel.needs_clusters,
         parameters: kernel.parameters.clone(),
+        has_site_table: source.describes(&module, kernel),
         ..Properties::named(&kernel.name, source.kernel_location(&module, kernel))
     });
     let kernels: Vec<_> = kernels.collect();
@@ -63,7 +73,13 @@ pub(super) fn load(device: &Device, bytes: &[u8]) -> Outcome<Image> {
         false => Code::new(std::mem::take(&mut module.program)),
     };
     let code = std::iter::repeat_n(Compiled::new(code), kernels.len()).collect();
-    Ok(Image { allocation, code, kernels, variables, format: Box::new(Loaded { source, module }) })
+    Ok(Image {
+        allocation,
+        code,
+        kernels,
+        variables,
+        format: Box::new(Loaded { source, module, lds_variables }),
+    })
 }
 
 impl Format for Loaded {
@@ -79,8 +95,23 @@ impl Format for Loaded {
         self.source.locate(&self.module, self.module.origins[address as usize] as usize)
     }
 
+    fn frames(&self, address: u64) -> Option<Vec<Frame>> {
+        self.source.frames(self.line(address))
+    }
+
+    fn site(&self, kernel: usize, address: u64, variables: &[Symbol]) -> Option<SiteInfo> {
+        self.source.site(self.line(address), |name| {
+            let in_lds = self.lds_variables[kernel].iter().find(|it| it.name == name);
+            in_lds.map(|it| (it.space, it.addresses.start)).or_else(|| find_global(variables, name))
+        })
+    }
+
+    fn lds_variables(&self, kernel: usize) -> &[PointedVariable] {
+        &self.lds_variables[kernel]
+    }
+
     fn listing(&self, _: usize, address: u64) -> Listing<'_> {
-        let line = &self.module.lines[self.module.origins[address as usize] as usize];
+        let line = self.line(address);
         let place = format!("line {} of the PTX", line.number);
         Listing { address: line.number.into(), place, text: line.text(), function: Some(&line.function) }
     }

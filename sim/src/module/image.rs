@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use wavesim_check::{Outcome, SiteCache};
 use wavesim_engine::{Code, Listing, Variable};
-use wavesim_ir::Entry;
+use wavesim_ir::{Entry, PointedVariable, SiteInfo, Space};
 use wavesim_isa::Dispatch;
-use wavesim_loader::Location;
 use wavesim_loader::amdgpu::{CodeObject, Symbol};
+use wavesim_loader::{Frame, Location};
 use wavesim_memory::{Memory, MemoryError, Purpose};
 use wavesim_report::Finding;
 
@@ -47,6 +47,21 @@ pub(super) trait Format: Send + Sync {
     /// An instruction as its own instruction set writes it.
     fn listing(&self, kernel: usize, address: u64) -> Listing<'_>;
 
+    /// The functions that an instruction was inlined through, innermost first.
+    fn frames(&self, _address: u64) -> Option<Vec<Frame>> {
+        None
+    }
+
+    /// What the compiler has said of an instruction. `variables` are the module's global ones.
+    fn site(&self, _kernel: usize, _address: u64, _variables: &[Symbol]) -> Option<SiteInfo> {
+        None
+    }
+
+    /// A kernel's variables in LDS, as far as they are known.
+    fn lds_variables(&self, _kernel: usize) -> &[PointedVariable] {
+        &[]
+    }
+
     /// The value of a pointer to a function, if the format lets the host look one up.
     fn function_pointer(&self, _name: &str) -> Option<u64> {
         None
@@ -58,7 +73,12 @@ pub(super) trait Format: Send + Sync {
     }
 }
 
-/// Code that is ready to run, with what the checks have read in its source. Clones share both.
+/// The space and the address of the global variable with this name.
+pub(super) fn find_global(variables: &[Symbol], name: &str) -> Option<(Space, u64)> {
+    variables.iter().find(|it| it.name == name).map(|it| (Space::Global, it.address))
+}
+
+/// Code that is ready to run, with what the checks have looked up about it. Clones share both.
 #[derive(Clone)]
 pub(super) struct Compiled {
     pub code: Arc<Code>,

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use wavesim_check::SiteCache;
-use wavesim_engine::{Code, DebugInfo, Listing, SourceLine, Variable};
-use wavesim_ir::Entry;
+use wavesim_engine::{Code, DebugInfo, Frame, Listing, SourceLine, Variable};
+use wavesim_ir::{BarrierBlock, Entry, PointedVariable, SiteInfo};
 use wavesim_isa::Dispatch;
+use wavesim_loader::{self as loader, Location, demangled};
 use wavesim_report::Finding;
 
 use super::image::Image;
@@ -56,10 +57,42 @@ impl Kernel {
     }
 }
 
+fn source_line(location: Location) -> SourceLine {
+    SourceLine { is_system: location.is_system(), file: location.file, line: location.line }
+}
+
 impl DebugInfo for Kernel {
     fn source_line(&self, address: u64) -> Option<SourceLine> {
-        let location = self.image.format.location(self.index, address)?;
-        Some(SourceLine { is_system: location.is_system(), file: location.file, line: location.line })
+        self.image.format.location(self.index, address).map(source_line)
+    }
+
+    fn frames(&self, address: u64) -> Vec<Frame> {
+        let frame = |loader::Frame { function, location }| Frame {
+            function: demangled(&function),
+            line: Some(source_line(location)),
+        };
+        let own = || {
+            let function = demangled(self.listing(address).function.unwrap_or_default());
+            vec![Frame { function, line: self.source_line(address) }]
+        };
+        let inlined = self.image.format.frames(address).filter(|frames| !frames.is_empty());
+        inlined.map_or_else(own, |frames| frames.into_iter().map(frame).collect())
+    }
+
+    fn demangled(&self, name: &str) -> String {
+        demangled(name)
+    }
+
+    fn site(&self, address: u64) -> Option<SiteInfo> {
+        self.image.format.site(self.index, address, &self.image.variables)
+    }
+
+    fn barrier_blocks(&self) -> &[BarrierBlock] {
+        self.image.format.code_object().map_or(&[], |object| &object.sites.blocks)
+    }
+
+    fn lds_variables(&self) -> &[PointedVariable] {
+        self.image.format.lds_variables(self.index)
     }
 
     fn listing(&self, address: u64) -> Listing<'_> {

@@ -1,18 +1,58 @@
 //! The [`Runtime`] of each compiler's kernels, for each format.
 
-use wavesim_ir::Runtime;
+use wavesim_ir::{HiddenAtomics, Runtime};
 
 /// What holds for every kernel. A binary does not always say which compiler made it, so these lists have the names of
 /// LLVM's runtime and of GCC's together.
 const COMMON: Runtime = Runtime {
     name: "LLVM",
-    function_prefixes: &["__kmpc_", "_ZN4ompx", "_ZN4impl", "gomp_", "GOMP_", "omp_"],
+    function_prefixes: &[
+        "__kmpc_",
+        "_ZN4ompx",
+        "_ZN4impl",
+        "gomp_",
+        "GOMP_",
+        "omp_",
+        "ompx_",
+        "llvm_omp_",
+        "__llvm_omp_",
+        "_Fortran",
+        "malloc",
+        "free",
+        "abort",
+        "exit",
+        "__assert_fail",
+    ],
     helper_prefixes: &["_omp_reduction_"],
     source_folders: &["/libgomp/", "/libatomic/"],
+    unordered_prefixes: &[
+        "__kmpc_dispatch_next",
+        "__kmpc_syncwarp",
+        "malloc",
+        "gomp_iter_",
+        "gomp_loop_dynamic_next",
+        "gomp_loop_guided_next",
+        "GOMP_loop_runtime_next",
+        "GOMP_sections_next",
+        "GOMP_single_start",
+    ],
+    variable_names: &[
+        "__kmpc_",
+        "_ZN4ompx",
+        "__openmp_nvptx_",
+        "ThreadDST",
+        "IsSPMDMode",
+        "SharedMemVariableSharingSpace",
+        "gomp_global_icv",
+        "gomp_num_teams_var",
+    ],
+    is_inlined: false,
+    hidden_atomics: HiddenAtomics::None,
     heap_variable: Some("__omp_rtl_device_memory_pool"),
     has_global_stacks: false,
     simd_stack_bytes: None,
-    assumes_lockstep: false,
+    omits_barriers: false,
+    wave_is_thread: false,
     widens_accesses: false,
     locks_for_whole_wave: false,
     may_omit_unlock: false,
@@ -33,7 +73,8 @@ pub(super) const GCC_PTX: Runtime = Runtime {
     name: "GCC",
     has_global_stacks: true,
     simd_stack_bytes: Some(128),
-    assumes_lockstep: true,
+    wave_is_thread: true,
+    hidden_atomics: HiddenAtomics::LoadsAndSmallStores,
     widens_accesses: true,
     // GCC's runtime has no setting for the stack limit.
     stack_advice: Some("call cuCtxSetLimit with CU_LIMIT_STACK_SIZE and"),

@@ -13,7 +13,7 @@ use regex::bytes::Regex;
 use wavesim_report::Mode;
 use wavesim_runner::files::output::{Format, OutputFile, check_no_clash};
 use wavesim_runner::process::Interrupt;
-use wavesim_runner::run::RunOptions;
+use wavesim_runner::run::{RunOptions, Suppressions};
 use wavesim_runner::suite::{OutputPatterns, PathPattern, Settings, Suite, junit, sarif};
 use wavesim_sim::Options;
 
@@ -69,6 +69,9 @@ pub struct Arguments {
     /// What to check the kernels for
     #[arg(long = "check", value_name = "CHECK,...", value_delimiter = ',', default_value = "all")]
     checks: Vec<Check>,
+    /// A list of the findings that are not to fail a test
+    #[arg(long, value_name = "FILE")]
+    suppressions: Vec<PathBuf>,
     /// Pass a test even if no kernel reaches the device
     #[arg(long)]
     allow_host: bool,
@@ -107,9 +110,10 @@ fn pattern(text: &str) -> anyhow::Result<Regex> {
 }
 
 pub fn run(arguments: &Arguments) -> Result<ExitCode> {
-    let suite = Suite::plan(arguments.settings())?;
+    let suite = Suite::plan(arguments.settings()?)?;
     let gpus = arguments.gpus.iter().map(PathBuf::from);
-    let inputs: Vec<_> = arguments.expect.iter().cloned().chain(gpus).collect();
+    let inputs: Vec<_> =
+        arguments.expect.iter().chain(&arguments.suppressions).cloned().chain(gpus).collect();
     let outputs = [
         ("--json", Format::Json, arguments.json.as_deref()),
         ("--junit", Format::Xml, arguments.junit.as_deref()),
@@ -131,7 +135,7 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
 }
 
 impl Arguments {
-    fn settings(&self) -> Settings {
+    fn settings(&self) -> Result<Settings> {
         let run = RunOptions {
             devices: self.devices,
             simulation: Options {
@@ -146,7 +150,7 @@ impl Arguments {
             allows_host: self.allow_host,
             ..RunOptions::default()
         };
-        Settings {
+        Ok(Settings {
             paths: self.paths.clone(),
             excluded: self.exclude.clone(),
             helpers: self.helpers.clone(),
@@ -156,8 +160,9 @@ impl Arguments {
             flags: self.flags.clone(),
             build_timeout: self.build_timeout,
             run,
+            suppressions: Suppressions::read(&self.suppressions)?,
             output_patterns: OutputPatterns { pass: self.pass.clone(), fail: self.fail.clone() },
             jobs: self.jobs.map(usize::from),
-        }
+        })
     }
 }

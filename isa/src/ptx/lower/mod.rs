@@ -114,13 +114,22 @@ pub(super) fn function(
     let (unit, function, head) =
         (linked.symbols.functions[index].0, linked.symbols.function(index), lines.len());
     let (name, mut file) = (Arc::<str>::from(function.name), Arc::<str>::from(""));
-    let mut line = |number, source: Option<(u64, u32)>, text: &str, labels| {
-        let source = source.and_then(|(number, line)| {
+    let mut line = |number, source: Option<(u64, u32, u32)>, text: &str, labels| {
+        let column = source.map_or(0, |(.., column)| column);
+        let source = source.and_then(|(number, line, _)| {
             let path = linked.symbols.units[unit].files.get(&number)?;
             file = if *file == **path { Arc::clone(&file) } else { path[..].into() };
             Some((Arc::clone(&file), line))
         });
-        lines.push(Line { unit, number, function: Arc::clone(&name), source, labels, text: text.into() });
+        lines.push(Line {
+            unit,
+            number,
+            function: Arc::clone(&name),
+            source,
+            column,
+            labels,
+            text: text.into(),
+        });
         lines.len() as u32 - 1
     };
     let first_source = function.instructions().find_map(|instruction| instruction.source);

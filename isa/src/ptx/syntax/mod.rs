@@ -106,8 +106,8 @@ pub(super) enum Statement<'a> {
 pub(super) struct Instruction<'a> {
     pub text: &'a str,
     pub line: u32,
-    /// The number of the instruction's source file, and the line in that file.
-    pub source: Option<(u64, u32)>,
+    /// The number of the instruction's source file, and the line and the column in that file.
+    pub source: Option<(u64, u32, u32)>,
     pub guard: Option<Operand<'a>>,
     pub opcode: &'a str,
     /// The modifiers, without their dots.

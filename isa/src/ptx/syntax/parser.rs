@@ -18,7 +18,7 @@ struct Parser<'a> {
     tokens: Tokens<'a>,
     unit: Unit<'a>,
     /// The file number and the line of the last `.loc`.
-    source: Option<(u64, u32)>,
+    source: Option<(u64, u32, u32)>,
 }
 
 impl<'a> Parser<'a> {
@@ -72,9 +72,13 @@ impl<'a> Parser<'a> {
             self.unit.files.insert(number, path.to_string_lossy().into());
             tokens.skip_commas(line);
         } else if tokens.accept(".loc") {
-            self.source =
-                Some((tokens.count()?, tokens.count()? as u32)).filter(|&(_, line)| line > 0).or(self.source);
-            tokens.take(Kind::Number);
+            let (file, number) = (tokens.count()?, tokens.count()? as u32);
+            let column = tokens.take(Kind::Number).and_then(|it| it.parse().ok()).unwrap_or(0);
+            // Code with no line goes on with the line before, but is at none of its columns.
+            self.source = match number {
+                0 => self.source.map(|(file, number, _)| (file, number, 0)),
+                _ => Some((file, number, column)),
+            };
             tokens.skip_commas(line);
         } else if tokens.accept(".section") {
             tokens.advance();

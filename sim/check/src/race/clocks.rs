@@ -1,222 +1,238 @@
-//! Vector clocks, which say whether one access happens before another.
+//! The clocks of a team's threads, which say what happens before each thread's next access.
 //!
-//! A wave's time is counted in *epochs*, and a new one starts whenever the wave synchronises. A wave's vector clock
-//! holds, for each wave of its team, the last epoch that happens before the present.
-//!
-//! An entry for every wave of a grid would not scale. So the addresses of atomics on global memory are hashed into a
-//! few *sync objects*, whose releases are numbered in order. The rest of a vector clock holds, for each sync object,
-//! the number of the last release that the wave has acquired. [`GridClocks`] records which epochs each release covered.
-//!
-//! Wherever this scheme is inexact it finds more order than there is, so it can miss a race but cannot make one up.
+//! A wave's time is counted in *epochs*. A new one starts once the present one has been published by a barrier, a fence or
+//! a release. Barriers, and exchanges between the lanes of a wave, pass on epochs. Atomics pass on [`Acquired`] releases.
 
-use std::collections::HashMap;
+use std::sync::Arc;
 
-use parking_lot::Mutex;
 use wavesim_engine::lanes_of;
-use wavesim_ir::{BARRIERS, LANES};
+use wavesim_ir::{BARRIERS, LANES, MemoryOrder};
 
-/// How many sync objects stand for global memory.
-const SYNC_OBJECTS: usize = 16;
+use super::acquired::Acquired;
+use super::releases::{History, TeamEpochs, join};
 
-/// A set of sync objects, with a bit for each.
-pub(super) type SyncSet = u64;
-
-/// The one sync object of all atomics on a team's LDS. It belongs to the team, and comes after the global ones.
-pub(super) const LDS: SyncSet = 1 << SYNC_OBJECTS;
-
-/// The sync object that `free` releases and `malloc` acquires.
-pub(super) const HEAP: SyncSet = 1;
-
-/// The sync object of the atomics on a global address.
-pub(super) fn sync_object_of(address: u64) -> SyncSet {
-    1 << ((address / 4).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (u64::BITS - SYNC_OBJECTS.ilog2()))
+/// What atomics and fences have done for a thread. Lanes with the same state share it.
+#[derive(Clone, Default)]
+pub(super) struct Thread {
+    pub acquired: Acquired,
+    /// What the thread's relaxed atomics have read, which its next fence acquires.
+    pub observed: Acquired,
+    /// The thread's last fence for the device, and a later one for its team alone. A relaxed atomic releases those.
+    pub fences: [Option<History>; 2],
 }
 
-/// Raises each entry of `into` to the matching entry of `other`.
-#[inline]
-fn join(into: &mut [u32], other: &[u32]) {
-    into.iter_mut().zip(other).for_each(|(ours, &theirs)| *ours = theirs.max(*ours));
-}
-
-#[derive(Clone, Copy)]
-struct VectorClock {
-    /// For each wave of the team, its last epoch that happens before this clock's time.
-    epochs: [u32; LANES],
-    /// For each global sync object, the number of its last release that happens before this clock's time.
-    releases: [u32; SYNC_OBJECTS],
-}
-
-impl VectorClock {
-    const ZERO: Self = Self { epochs: [0; LANES], releases: [0; SYNC_OBJECTS] };
-
-    /// Joins the clocks of a team that has so many `waves`.
-    #[inline]
-    fn join(&mut self, other: &Self, waves: usize) {
-        join(&mut self.epochs[..waves], &other.epochs);
-        if other.releases != [0; SYNC_OBJECTS] {
-            join(&mut self.releases, &other.releases);
+impl Thread {
+    fn join(&mut self, other: &Self) {
+        self.acquired.join(&other.acquired);
+        self.observed.join(&other.observed);
+        for (own, other) in self.fences.iter_mut().zip(&other.fences) {
+            if other.as_ref().map(|it| it.thread) > own.as_ref().map(|it| it.thread) {
+                own.clone_from(other);
+            }
         }
     }
 }
 
-/// One epoch of one wave of the grid.
-#[derive(Clone, Copy)]
-pub(super) struct Epoch {
-    pub team: u64,
-    pub wave: usize,
-    pub number: u32,
+pub(super) struct WaveClock {
+    /// The present epoch.
+    pub epoch: u32,
+    /// The largest epoch that fits in a shadow cell. A wave stays in it, so whatever follows it counts as ordered.
+    last_epoch: u32,
+    /// Whether the present epoch has been published.
+    is_published: bool,
+    /// The last epoch in which every lane's accesses happen before every lane's present.
+    pub lanes_met: u32,
+    /// What barriers have ordered.
+    pub team: Arc<TeamEpochs>,
+    /// The state of each lane, or one state for all.
+    threads: Vec<Arc<Thread>>,
+    /// The mask of all the wave's lanes.
+    all_lanes: u64,
 }
 
-/// Says that a wave's epochs up to `epoch` happen before a sync object's release with this `number`.
-#[derive(Clone, Copy, Default)]
-struct Release {
-    epoch: u32,
-    number: u32,
-}
+impl WaveClock {
+    pub fn thread(&self, lane: usize) -> &Arc<Thread> {
+        self.threads.get(lane).unwrap_or(&self.threads[0])
+    }
 
-/// The releases of one sync object that have covered one wave's epochs.
-#[derive(Clone, Copy, Default)]
-struct WaveReleases {
-    /// All but the latest, merged as if the first of them had covered all their epochs.
-    earlier: Release,
-    latest: Release,
-}
+    /// Starts a new epoch for an access, if the present one has been published.
+    #[inline]
+    pub fn begin_access(&mut self) {
+        if std::mem::take(&mut self.is_published) {
+            self.epoch = self.last_epoch.min(self.epoch + 1);
+        }
+    }
 
-#[derive(Default)]
-struct SyncObjects {
-    /// For each sync object, the `releases` that a vector clock gains by acquiring it.
-    clocks: [[u32; SYNC_OBJECTS]; SYNC_OBJECTS],
-    /// For each team, the sync objects that it has released, each with an entry for every wave of the team.
-    releases: HashMap<u64, Vec<(usize, Vec<WaveReleases>)>>,
-}
+    /// Whether the wave has run out of epochs.
+    pub fn is_exhausted(&self) -> bool {
+        self.epoch == self.last_epoch
+    }
 
-/// Happens-before between the teams of a launch, which comes from atomics on global memory.
-#[derive(Default)]
-pub(super) struct GridClocks(Mutex<SyncObjects>);
+    /// Ends the present epoch, and gives what happens before its end.
+    pub fn publish(&mut self) -> History {
+        self.is_published = true;
+        History { thread: self.epoch, wave: self.lanes_met, team: Arc::clone(&self.team) }
+    }
 
-impl GridClocks {
-    /// Releases global sync objects on behalf of a wave with `clock`, whose team has `waves` waves.
-    fn release(&self, team: u64, waves: usize, clock: &VectorClock, objects: SyncSet) {
-        let SyncObjects { clocks, releases } = &mut *self.0.lock();
-        let of_team = releases.entry(team).or_default();
-        for object in lanes_of(objects) {
-            join(&mut clocks[object], &clock.releases);
-            clocks[object][object] = clocks[object][object].saturating_add(1);
-            let index = of_team.iter().position(|it| it.0 == object).unwrap_or_else(|| {
-                of_team.push((object, vec![WaveReleases::default(); waves]));
-                of_team.len() - 1
-            });
-            let number = clocks[object][object];
-            for (WaveReleases { earlier, latest }, &epoch) in of_team[index].1.iter_mut().zip(&clock.epochs) {
-                if epoch > latest.epoch {
-                    let first = if earlier.number == 0 { number } else { earlier.number };
-                    *earlier = Release { epoch: latest.epoch, number: first };
-                    *latest = Release { epoch, number };
+    /// Divides some lanes into groups that share a state.
+    pub fn groups(&self, mut lanes: u64) -> impl Iterator<Item = (u64, &Arc<Thread>)> {
+        std::iter::from_fn(move || {
+            let thread = self.thread(lanes_of(lanes).next()?);
+            let is_alike = |&lane: &usize| Arc::ptr_eq(self.thread(lane), thread);
+            let group = if self.threads.len() == 1 {
+                lanes
+            } else {
+                lanes_of(lanes).filter(is_alike).map(|it| 1 << it).sum()
+            };
+            lanes &= !group;
+            Some((group, thread))
+        })
+    }
+
+    /// Changes the state of some lanes.
+    pub fn update(&mut self, lanes: u64, change: impl Fn(&mut Thread)) {
+        if self.threads.len() == 1 {
+            if lanes & self.all_lanes == self.all_lanes {
+                return change(Arc::make_mut(&mut self.threads[0]));
+            }
+            self.threads.resize(self.all_lanes.count_ones() as usize, Arc::clone(&self.threads[0]));
+        }
+        let mut last: Option<(Arc<Thread>, Arc<Thread>)> = None;
+        for lane in lanes_of(lanes & self.all_lanes) {
+            let thread = &mut self.threads[lane];
+            match &last {
+                Some((before, after)) if Arc::ptr_eq(before, thread) => *thread = Arc::clone(after),
+                _ => {
+                    let before = (Arc::strong_count(thread) > 1).then(|| Arc::clone(thread));
+                    change(Arc::make_mut(thread));
+                    last = before.map(|before| (before, Arc::clone(thread)));
                 }
             }
         }
     }
 
-    fn acquire(&self, clock: &mut VectorClock, objects: SyncSet) {
-        let clocks = &self.0.lock().clocks;
-        lanes_of(objects).for_each(|object| join(&mut clock.releases, &clocks[object]));
+    pub fn fence(&mut self, lanes: u64, order: MemoryOrder) {
+        let history = order.releases.then(|| self.publish());
+        self.update(lanes, |thread| {
+            if order.acquires {
+                thread.acquired.join(&std::mem::take(&mut thread.observed));
+            }
+            match &history {
+                Some(_) if order.is_team_scope => thread.fences[1].clone_from(&history),
+                Some(_) => thread.fences = [history.clone(), None],
+                None => {}
+            }
+        });
     }
 
-    /// Whether `clock` has acquired a release that covered `epoch`.
-    fn happens_before(&self, epoch: Epoch, clock: &VectorClock) -> bool {
-        let is_acquired = |(object, waves): &(usize, Vec<WaveReleases>)| {
-            let WaveReleases { earlier, latest } = waves[epoch.wave];
-            [earlier, latest]
-                .iter()
-                .any(|it| epoch.number <= it.epoch && it.number <= clock.releases[*object])
-        };
-        clock.releases != [0; SYNC_OBJECTS]
-            && self.0.lock().releases.get(&epoch.team).is_some_and(|it| it.iter().any(is_acquired))
+    /// Orders the accesses of all lanes so far before those of all lanes from now on.
+    #[inline]
+    pub fn meet_lanes(&mut self) {
+        (self.lanes_met, self.is_published) = (self.epoch, true);
+        if self.threads.len() > 1 {
+            let mut joined = Thread::default();
+            self.groups(self.all_lanes).for_each(|(_, thread)| joined.join(thread));
+            self.threads = vec![Arc::new(joined)];
+        }
     }
 }
 
-/// The vector clocks of one team. Waves go by their number in the team.
+/// The join of the clocks of some waves.
+#[derive(Clone)]
+struct Arrivals {
+    epochs: TeamEpochs,
+    acquired: Acquired,
+    observed: Acquired,
+}
+
+impl Arrivals {
+    fn none() -> Self {
+        Self { epochs: [0; LANES], acquired: Acquired::default(), observed: Acquired::default() }
+    }
+
+    fn add(&mut self, number: usize, wave: &WaveClock) {
+        join(&mut self.epochs, &wave.team);
+        self.epochs[number] = wave.epoch;
+        for (into, from) in
+            [(&mut self.acquired, &wave.threads[0].acquired), (&mut self.observed, &wave.threads[0].observed)]
+        {
+            if from.latest() != 0 {
+                into.join(from);
+            }
+        }
+    }
+}
+
+/// Waves go by their number in the team.
 pub(super) struct TeamClocks {
-    team: u64,
-    /// The largest epoch that a wave can reach.
-    last_epoch: u32,
-    /// For each wave, its clock and the barrier that it last arrived at.
-    waves: Vec<(VectorClock, u8)>,
-    /// For each barrier, the join of the clocks of all arrivals.
-    barriers: Vec<VectorClock>,
-    /// The clock of the [`LDS`] sync object.
-    lds: VectorClock,
-    /// The join of the clocks of the waves that have exited. An exit counts as an arrival at every later barrier.
-    exited: VectorClock,
+    pub waves: Vec<WaveClock>,
+    /// For each wave, the barrier that it last arrived at.
+    arrived_at: Vec<usize>,
+    barriers: Vec<Arrivals>,
+    /// The waves that have exited. An exit counts as an arrival at every later barrier.
+    exited: Vec<usize>,
 }
 
 impl TeamClocks {
-    pub fn new(team: u64, waves: usize, last_epoch: u32) -> Self {
-        let zero = VectorClock::ZERO;
-        let mut waves = vec![(zero, 0); waves];
-        waves.iter_mut().enumerate().for_each(|(wave, (clock, _))| clock.epochs[wave] = 1);
-        Self { team, last_epoch, waves, barriers: Vec::new(), lds: zero, exited: zero }
-    }
-
-    /// For each wave of the team, its last epoch that happens before `wave`'s present. The entry of `wave` itself is
-    /// its present epoch.
-    #[inline]
-    pub fn epochs(&self, wave: usize) -> &[u32; LANES] {
-        &self.waves[wave].0.epochs
-    }
-
-    /// Starts a wave's next epoch. A wave that has run out of epochs stays in the last, so whoever acquires that epoch
-    /// counts as coming after all that the wave does later.
-    pub fn tick(&mut self, wave: usize) {
-        let epoch = &mut self.waves[wave].0.epochs[wave];
-        *epoch = self.last_epoch.min(*epoch + 1);
-    }
-
-    /// Has a wave release sync objects, and start its next epoch.
-    pub fn release(&mut self, grid: &GridClocks, wave: usize, objects: SyncSet) {
-        let clock = &self.waves[wave].0;
-        if objects & LDS != 0 {
-            self.lds.join(clock, self.waves.len());
+    /// The clocks of a team whose threads start with what they have `acquired`.
+    pub fn new(waves: usize, lanes: u32, last_epoch: u32, acquired: Acquired) -> Self {
+        let (team, thread) = (Arc::new([0; LANES]), Arc::new(Thread { acquired, ..Thread::default() }));
+        let clock = |_| WaveClock {
+            epoch: 1,
+            last_epoch,
+            is_published: false,
+            lanes_met: 0,
+            team: Arc::clone(&team),
+            threads: vec![Arc::clone(&thread)],
+            all_lanes: u64::MAX >> (u64::BITS - lanes),
+        };
+        Self {
+            waves: (0..waves).map(clock).collect(),
+            arrived_at: vec![0; waves],
+            barriers: Vec::new(),
+            exited: Vec::new(),
         }
-        if objects & !LDS != 0 {
-            grid.release(self.team, self.waves.len(), clock, objects & !LDS);
-        }
-        self.tick(wave);
-    }
-
-    /// Has a wave acquire sync objects, so that all their releases so far happen before its next step.
-    pub fn acquire(&mut self, grid: &GridClocks, wave: usize, objects: SyncSet) {
-        let (waves, clock) = (self.waves.len(), &mut self.waves[wave].0);
-        if objects & LDS != 0 {
-            clock.join(&self.lds, waves);
-        }
-        if objects & !LDS != 0 {
-            grid.acquire(clock, objects & !LDS);
-        }
-    }
-
-    /// Whether atomics on global memory make `epoch`, which may be of any team, happen before `wave`'s present.
-    pub fn happens_before_by_atomics(&self, grid: &GridClocks, epoch: Epoch, wave: usize) -> bool {
-        grid.happens_before(epoch, &self.waves[wave].0)
     }
 
     /// Records that a wave has reached `barrier`, or has exited if there is none, and that this releases the waves in
-    /// the mask `released`.
-    pub fn arrive(&mut self, wave: usize, barrier: Option<u8>, released: u64) {
-        let waves = self.waves.len();
+    /// the mask `released`. The waves in `flushing` are at a barrier that is also a fence, as OpenMP's are.
+    pub fn arrive(&mut self, wave: usize, barrier: Option<u8>, released: u64, flushing: u64) {
+        self.waves[wave].meet_lanes();
         match barrier.map(|barrier| usize::from(barrier) % BARRIERS) {
             Some(barrier) => {
-                self.barriers.resize(self.barriers.len().max(barrier + 1), VectorClock::ZERO);
-                self.barriers[barrier].join(&self.waves[wave].0, waves);
-                self.waves[wave].1 = barrier as u8;
-                self.tick(wave);
+                self.barriers.resize(self.barriers.len().max(barrier + 1), Arrivals::none());
+                self.barriers[barrier].add(wave, &self.waves[wave]);
+                self.arrived_at[wave] = barrier;
             }
-            None => self.exited.join(&self.waves[wave].0, waves),
+            None => self.exited.push(wave),
         }
-        for wave in lanes_of(released) {
-            let (clock, barrier) = &mut self.waves[wave];
-            clock.join(&self.barriers[usize::from(*barrier)], waves);
-            clock.join(&self.exited, waves);
+        let mut left = released;
+        while let Some(barrier) = lanes_of(left).next().map(|wave| self.arrived_at[wave]) {
+            let waves =
+                lanes_of(left).filter(|&wave| self.arrived_at[wave] == barrier).map(|wave| 1 << wave).sum();
+            self.leave(barrier, waves, flushing);
+            left &= !waves;
+        }
+    }
+
+    fn leave(&mut self, barrier: usize, waves: u64, flushing: u64) {
+        let arrivals = &mut self.barriers[barrier];
+        self.exited.iter().for_each(|&wave| arrivals.add(wave, &self.waves[wave]));
+        let Arrivals { epochs, acquired, observed } = *arrivals;
+        let team = Arc::new(epochs);
+        let fence = History { thread: 0, wave: 0, team: Arc::clone(&team) };
+        let mut flushed = Thread { acquired, observed: Acquired::default(), fences: [Some(fence), None] };
+        flushed.acquired.join(&observed);
+        let flushed = Arc::new(flushed);
+        for number in lanes_of(waves) {
+            let wave = &mut self.waves[number];
+            wave.team = Arc::clone(&team);
+            match flushing >> number & 1 != 0 {
+                true => wave.threads[0] = Arc::clone(&flushed),
+                false => {
+                    wave.update(u64::MAX, |thread| (thread.acquired, thread.observed) = (acquired, observed))
+                }
+            }
         }
     }
 }

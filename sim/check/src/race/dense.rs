@@ -113,8 +113,11 @@ impl AccessCheck<'_> {
             let reads = arrays.map(|cells| ShadowCell(cells.map_or(0, |it| it[0][0].load(Relaxed))));
             // Whether two lanes share a thread does not follow from their distance.
             let is_own_team = |read: &ShadowCell| read.0 != 0 && self.layout.team(*read) == self.current.team;
-            let mut count =
-                if self.simd_lanes > 1 && reads.iter().any(is_own_team) { 1 } else { lanes.len() };
+            let mut count = if (2..LANES).contains(&self.thread_lanes) && reads.iter().any(is_own_team) {
+                1
+            } else {
+                lanes.len()
+            };
             for (cells, read) in arrays.into_iter().zip(reads) {
                 count = cells.map_or(count, |cells| count_alike(&cells[..count], read));
             }

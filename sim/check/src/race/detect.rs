@@ -1,16 +1,18 @@
 //! Compares an access with the earlier ones in the shadow memory of each word that it touches, and records it there.
 
+use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use wavesim_engine::lanes_of;
-use wavesim_ir::{Effect, LANES, Operand, Operation, Space};
+use wavesim_ir::{Effect, LANES, Operand, Space};
 use wavesim_memory::prefetch;
 
-use super::clocks::{Epoch, GridClocks, TeamClocks};
-use super::exempt::is_exempt;
-use super::report::{RacingAccess, report};
-use super::shadow::{CellLayout, PAGE_BYTES, PAGE_WORDS, ShadowCell, ShadowMemory, ShadowPage};
+use super::clocks::{Thread, WaveClock};
+use super::launch::LaunchRecord;
+use super::releases::Epoch;
+use super::report::{Race, RacingAccess};
+use super::shadow::{CellLayout, PAGE_BYTES, PAGE_WORDS, ShadowCell, ShadowPage};
 use crate::backtrace::Backtrace;
 use crate::step::{AccessGroup, CurrentStep};
 
@@ -19,32 +21,26 @@ use crate::step::{AccessGroup, CurrentStep};
 pub(super) struct AccessCheck<'a> {
     pub current: CurrentStep<'a>,
     pub group: &'a AccessGroup<'a>,
-    pub global_shadow: &'a ShadowMemory,
+    pub launch: &'a LaunchRecord,
     pub lds_shadow: &'a [ShadowPage],
     pub layout: CellLayout,
-    pub grid_clocks: &'a GridClocks,
-    pub team_clocks: &'a TeamClocks,
-    /// For each wave of the team, its last epoch that happens before the access.
-    pub epochs: &'a [u32; LANES],
+    pub clock: &'a WaveClock,
     /// The access's cell, without a lane and bytes.
     pub instruction: ShadowCell,
-    /// Whether the lanes of the accessing wave can race with each other.
-    pub lanes_can_race: bool,
-    /// How many neighbouring lanes stand for one OpenMP thread.
-    pub simd_lanes: usize,
-    /// The last instruction that the slow path found not to race with the access. Its other cells are skipped.
-    pub last_cleared: ShadowCell,
+    /// How many neighbouring lanes count as one thread.
+    pub thread_lanes: usize,
+    /// The last instruction that the slow path found not to race with the lanes that share some state. Its other cells
+    /// are skipped for those lanes.
+    pub last_cleared: (ShadowCell, *const Thread),
     /// Whether a race has been reported. An access is reported at most once.
     pub is_reported: bool,
-    /// Whether the access is an atomic, or evidently stands for one. The check may find that it does.
-    pub synchronises: bool,
 }
 
 impl AccessCheck<'_> {
     /// Checks and records every word that the access touches.
     pub fn run(&mut self) {
         let (lanes, bytes) = (self.group.lanes, u64::from(self.group.access.bytes));
-        let (lds_shadow, global_shadow) = (self.lds_shadow, self.global_shadow);
+        let (lds_shadow, global_shadow) = (self.lds_shadow, &self.launch.shadow);
         let page_of = |number: u64| match lanes.space {
             Space::Shared => &lds_shadow[number as usize],
             _ => global_shadow.page(number),
@@ -53,10 +49,12 @@ impl AccessCheck<'_> {
             _ if lanes.least != lanes.greatest => lanes.mask,
             Effect::Store(from) if !self.is_uniform(from) => lanes.mask,
             // Of lanes that all do the same, two stand for the rest, or one if they cannot race.
-            _ => 1 << lanes.mask.trailing_zeros() | u64::from(self.lanes_can_race) << lanes.mask.ilog2(),
+            _ => {
+                1 << lanes.mask.trailing_zeros() | u64::from(self.thread_lanes < LANES) << lanes.mask.ilog2()
+            }
         };
         if lanes.is_dense
-            && !self.group.site.is_atomic
+            && self.group.site.order.is_none()
             && bytes.is_multiple_of(4)
             && lanes.least.is_multiple_of(4)
         {
@@ -71,17 +69,25 @@ impl AccessCheck<'_> {
         let mut page_number = lanes.range(1).start / PAGE_BYTES;
         let mut page = page_of(page_number);
         for lane in lanes_of(mask) {
-            let address = lanes.address(lane);
-            let (mut word, mut byte_mask) = (address / 4, ((1u128 << bytes) - 1) << (address % 4));
-            while byte_mask != 0 {
+            for (word, own) in self.words_of(lane) {
                 if word / PAGE_WORDS as u64 != page_number {
                     page_number = word / PAGE_WORDS as u64;
                     page = page_of(page_number);
                 }
-                self.check_word(page, word, self.instruction.with_lane(lane, byte_mask as u64 & 0xf));
-                (word, byte_mask) = (word + 1, byte_mask >> 4);
+                self.check_word(page, word, own);
             }
         }
+    }
+
+    /// Each word that a lane touches, as its address over 4, with the lane's cell for that word.
+    #[inline(always)]
+    pub(super) fn words_of(&self, lane: usize) -> impl Iterator<Item = (u64, ShadowCell)> + use<> {
+        let (address, bytes, instruction) =
+            (self.group.lanes.address(lane), self.group.access.bytes, self.instruction);
+        let (first, byte_mask) = (address / 4, ((1u128 << bytes) - 1) << (address % 4));
+        let cell =
+            move |word: u64| instruction.with_lane(lane, (byte_mask >> (4 * (word - first))) as u64 & 0xf);
+        (first..(address + u64::from(bytes)).div_ceil(4)).map(move |word| (word, cell(word)))
     }
 
     /// Whether all the lanes of the access have one value in the operand that they store.
@@ -97,7 +103,7 @@ impl AccessCheck<'_> {
     #[inline(always)]
     fn check_word(&mut self, page: &ShadowPage, word: u64, own: ShadowCell) {
         let (index, writes, is_atomic) =
-            (word as usize % PAGE_WORDS, self.group.writes(), self.group.site.is_atomic);
+            (word as usize % PAGE_WORDS, self.group.writes(), self.group.site.order.is_some());
         let load = |cells: Option<&[AtomicU64; PAGE_WORDS]>| {
             ShadowCell(cells.map_or(0, |it| it[index].load(Acquire)))
         };
@@ -105,7 +111,6 @@ impl AccessCheck<'_> {
             for (cells, conflicts) in [(&page.atomic_write, true), (&page.atomic_read, writes)] {
                 let atomic = load(cells.get());
                 if conflicts && atomic.bytes() & own.bytes() != 0 {
-                    self.synchronises = true;
                     self.check_pair(atomic, own, word);
                 }
             }
@@ -142,7 +147,7 @@ impl AccessCheck<'_> {
 
     /// The bits that a lane's store puts in a word. A misaligned store takes them from two registers.
     #[inline(always)]
-    fn stored_word(&self, word: u64, lane: usize) -> u32 {
+    pub(super) fn stored_word(&self, word: u64, lane: usize) -> u32 {
         let Effect::Store(from) = self.group.access.effect else { return 0 };
         let address = self.group.lanes.address(lane);
         let (index, shift) = ((word - address / 4) as u8, 8 * (address % 4));
@@ -157,7 +162,7 @@ impl AccessCheck<'_> {
     /// Whether the access is a store that agrees with an earlier write in all the bytes that both touch, which makes a
     /// race between them benign. `difference` has the bits in which their values differ.
     #[inline(always)]
-    fn stores_same_value(&self, earlier: ShadowCell, own: ShadowCell, difference: u32) -> bool {
+    pub(super) fn stores_same_value(&self, earlier: ShadowCell, own: ShadowCell, difference: u32) -> bool {
         let shared = earlier.bytes() & own.bytes();
         matches!(self.group.access.effect, Effect::Store(_))
             && (0..4).all(|byte| shared >> byte & 1 == 0 || difference >> (8 * byte) & 0xff == 0)
@@ -173,82 +178,79 @@ impl AccessCheck<'_> {
         spare.or((team(reads[0]) == team(reads[1]) && team(reads[0]) != self.current.team).then_some(1))
     }
 
-    /// Whether an earlier access happens before this one by program order, or by synchronisation within the team.
+    /// Whether an earlier access happens before this one by program order, by a barrier, or by an exchange between lanes.
     #[inline(always)]
     fn happens_before_in_team(&self, earlier: ShadowCell, own: ShadowCell) -> bool {
-        let (layout, acquired_epoch) = (self.layout, self.epochs[earlier.wave()]);
-        layout.team(earlier) == self.current.team
-            && match earlier.wave() == own.wave() && self.lanes_can_race {
-                true => self.are_one_thread(earlier, own) || layout.epoch(earlier) < acquired_epoch,
-                false => layout.epoch(earlier) <= acquired_epoch,
+        let epoch = self.layout.epoch(earlier);
+        self.layout.team(earlier) == self.current.team
+            && match earlier.wave() == own.wave() {
+                true => epoch <= self.clock.lanes_met || earlier.lane() ^ own.lane() < self.thread_lanes,
+                false => epoch <= self.clock.team[earlier.wave()],
             }
     }
 
     /// Checks two conflicting accesses to a word. This is the fast path, which takes no lock.
     #[inline(always)]
     fn check_pair(&mut self, earlier: ShadowCell, own: ShadowCell, word: u64) {
-        let may_race = match earlier.without_lane() == self.instruction {
-            true if self.lanes_can_race && !self.are_one_thread(earlier, own) => true,
-            true => self.lanes_collide(earlier, own),
-            false => {
-                !self.happens_before_in_team(earlier, own) && earlier.without_lane() != self.last_cleared
-            }
-        };
+        let may_race = !self.happens_before_in_team(earlier, own)
+            || self.thread_lanes > 1 && self.conflicts_within_thread(earlier, own);
         if may_race && !self.is_reported {
-            self.check_pair_slowly(earlier, own, word);
+            self.check_pair_slowly(self.launch, earlier, own, word);
         }
     }
 
-    /// Whether two cells of one wave are from one lane, or from lanes that share one thread's `simd` loops and so run
-    /// in lockstep.
+    /// Whether two lanes that share one thread's `simd` loop access a word out of the order of their iterations: in one
+    /// store, or with the later iteration first.
     #[inline(always)]
-    fn are_one_thread(&self, one: ShadowCell, other: ShadowCell) -> bool {
-        one.lane() ^ other.lane() < self.simd_lanes
+    fn conflicts_within_thread(&self, earlier: ShadowCell, own: ShadowCell) -> bool {
+        let (layout, lanes) = (self.layout, self.group.lanes);
+        if earlier.without_lane() == self.instruction {
+            return earlier.lane() < own.lane()
+                && lanes.mask >> earlier.lane() & 1 != 0
+                && lanes.address(earlier.lane()) == lanes.address(own.lane());
+        }
+        // In an unrolled loop, one of the last lanes may be a trip behind one of the first.
+        let is_just_ahead =
+            (1..lanes.mask.count_ones() as usize / 2).contains(&earlier.lane().wrapping_sub(own.lane()));
+        self.current.context.kernel.runtime.wave_is_thread
+            && is_just_ahead
+            && earlier.wave() == own.wave()
+            && layout.epoch(earlier) > self.clock.lanes_met
     }
 
-    /// Whether the earlier cell is from a lower lane of this very store, with the same address.
-    fn lanes_collide(&self, earlier: ShadowCell, own: ShadowCell) -> bool {
-        let lanes = self.group.lanes;
-        earlier.lane() < own.lane()
-            && lanes.mask >> earlier.lane() & 1 != 0
-            && lanes.address(earlier.lane()) == lanes.address(own.lane())
-    }
-
-    /// Reports two accesses that nothing within the team orders, unless atomics on global memory order them or they
-    /// are exempt.
+    /// Reports a pair that nothing within the team orders, unless atomics do. The earlier access is one of `launch`'s.
     #[cold]
-    fn check_pair_slowly(&mut self, earlier: ShadowCell, own: ShadowCell, word: u64) {
-        let (current, group, context) = (self.current, self.group, self.current.context);
-        let (team, wave, step) = (self.layout.team(earlier), earlier.wave(), self.layout.step(earlier));
-        let Operation::Memory(access) = context.operation(step) else {
-            unreachable!("only accesses are recorded")
-        };
-        let (site, epoch) =
-            (context.site(step, access), Epoch { team, wave, number: self.layout.epoch(earlier) });
-        let is_own_wave = (team, wave) == (current.team, current.wave_number);
-        if !is_own_wave
-            && self.team_clocks.happens_before_by_atomics(self.grid_clocks, epoch, current.wave_number)
-        {
-            self.last_cleared = earlier.without_lane();
-        } else if is_exempt(
-            [(access, site), (group.access, group.site)],
-            group.lanes.space,
-            self.synchronises,
-        ) {
-            (self.last_cleared, self.synchronises) = (earlier.without_lane(), true);
-        } else {
-            self.is_reported = true;
-            let backtrace = Backtrace { team, wave, lane: Some(earlier.lane()), steps: vec![step] };
-            report(
-                context,
-                (group.lanes.space, group.lanes.address(own.lane()).max(4 * word)),
-                RacingAccess { backtrace, access, site },
-                RacingAccess {
-                    backtrace: current.backtrace(own.lane()),
-                    access: group.access,
-                    site: group.site,
-                },
-            );
+    pub(super) fn check_pair_slowly(
+        &mut self,
+        launch: &LaunchRecord,
+        earlier: ShadowCell,
+        own: ShadowCell,
+        word: u64,
+    ) {
+        let (current, group, layout) = (self.current, self.group, launch.layout);
+        let thread = self.clock.thread(own.lane());
+        let is_same_launch = std::ptr::eq(launch, self.launch);
+        let pair = (earlier.without_lane(), Arc::as_ptr(thread));
+        if is_same_launch && self.last_cleared == pair {
+            return;
+        }
+        let (team, wave, lane, step) =
+            (layout.team(earlier), earlier.wave(), earlier.lane(), layout.step(earlier));
+        let epoch = Epoch { team, wave, lane, number: layout.epoch(earlier) };
+        if !launch.is_acquired(epoch, &thread.acquired, is_same_launch && team == current.team) {
+            let race = Race {
+                space: group.lanes.space,
+                address: group.lanes.address(own.lane()).max(4 * word),
+                earlier: RacingAccess::new(
+                    &launch.context,
+                    Backtrace { team, wave, lane: Some(lane), steps: vec![step] },
+                ),
+                later: RacingAccess::new(current.context, current.backtrace(own.lane())),
+            };
+            self.is_reported = race.report();
+        }
+        if is_same_launch {
+            self.last_cleared = pair;
         }
     }
 }

@@ -1,68 +1,91 @@
-//! The race check: two accesses to a byte, one of them a write, of which neither happens before the other.
+//! The race check: two accesses to a byte, one of them a write and one not atomic, of which neither happens before the
+//! other by OpenMP's memory model.
 //!
-//! Vector clocks track happens-before, and shadow memory holds the last accesses to each word. Barriers order the waves
-//! of a team. Every atomic that writes counts as a release, and every one that reads as an acquire, since runtimes
-//! leave out the fences that their GPU does not need.
+//! `shadow` holds the last accesses to each word, and `detect` compares each new access with those. Within a team,
+//! `clocks` says what happens before what. Atomics carry that further, through `releases`.
 
+mod acquired;
+mod atomics;
 mod clocks;
+mod concurrent;
 mod dense;
 mod detect;
-mod exempt;
+mod lanes;
+mod launch;
+mod releases;
 mod report;
 mod shadow;
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
-use clocks::{GridClocks, HEAP, LDS, SyncSet, TeamClocks, sync_object_of};
+use acquired::Acquired;
+use atomics::AtomicAccess;
+use clocks::TeamClocks;
 use detect::AccessCheck;
-use shadow::{CellLayout, PAGE_BYTES, ShadowCell, ShadowMemory, ShadowPage};
+use lanes::{LastAccess, OmittedBarriers};
+pub(crate) use launch::GridRaceState;
+use shadow::{PAGE_BYTES, ShadowCell, ShadowPage};
 use wavesim_engine::lanes_of;
-use wavesim_ir::{Atomic, Effect, Operation, Service, Space};
+use wavesim_ir::{Atomic, AtomicOp, Effect, HiddenAtomics, LANES, MemoryOrder, Operation, Service, Space};
+use wavesim_report::ExecutionMode;
 
 use crate::context::Context;
+use crate::site::{Author, Site};
 use crate::step::{AccessGroup, CurrentStep};
 
-/// The race check's state that all the teams of a launch share.
-#[derive(Default)]
-pub(crate) struct GridRaceState {
-    /// The shadow of global memory.
-    shadow: ShadowMemory,
-    clocks: GridClocks,
-}
+/// How many of a wave's atomics with a result are taken to be in flight at once.
+const MOST_IN_FLIGHT: usize = 4;
 
 /// The synchronisation that a wave has begun and not finished.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Default)]
 struct WaveSync {
-    /// The sync objects that the wave's last step read, to be acquired before its next step.
-    acquires: SyncSet,
-    /// The sync objects of the wave's atomics and `malloc` calls, which a scheduler may carry out after their steps.
-    /// They are acquired again whenever one of those is carried out.
-    deferred_acquires: SyncSet,
-    /// Whether the wave has made a fence since its last store, so that its next store may be an atomic release.
-    has_fenced: bool,
+    /// The atomic reads of the wave's last step, which acquire before its next step.
+    reads: Vec<AtomicAccess>,
+    /// The wave's latest atomic updates, which a scheduler may carry out after their steps. They acquire again then.
+    in_flight: VecDeque<AtomicAccess>,
     /// Whether one lane may hold a lock for the whole wave, whose lanes then take turns and cannot race.
     may_hold_wave_lock: bool,
+    last_access: LastAccess,
+    /// Whether the user's last access was outside any `parallel` region.
+    was_serial: bool,
 }
 
 /// The race check's state for one team.
 pub(crate) struct TeamRaceState {
     grid: Arc<GridRaceState>,
-    layout: CellLayout,
     clocks: TeamClocks,
     waves: Vec<WaveSync>,
+    /// The mask of the waves whose last barrier is one of OpenMP's, and so a fence too.
+    flushing: u64,
+    /// How many neighbouring lanes count as one thread.
+    thread_lanes: usize,
+    omitted_barriers: OmittedBarriers,
     /// The shadow of the LDS.
     lds: Vec<ShadowPage>,
 }
 
 impl TeamRaceState {
-    pub fn new(context: &Context, grid: Arc<GridRaceState>, team: u64, waves: usize) -> Self {
-        let layout = CellLayout::new(context.grid.code.steps.len(), context.grid.teams);
-        let lds_pages = u64::from(context.grid.lds_bytes).div_ceil(PAGE_BYTES);
+    pub fn new(context: &Context, grid: Arc<GridRaceState>, _team: u64, waves: usize) -> Self {
+        let (kernel, lds_pages) = (&context.kernel, u64::from(context.grid.lds_bytes).div_ceil(PAGE_BYTES));
+        let is_one_thread =
+            kernel.runtime.wave_is_thread || kernel.runtime.omits_barriers && !kernel.has_site_table;
         Self {
+            clocks: TeamClocks::new(
+                waves,
+                context.grid.lanes,
+                grid.own.layout.last_epoch(),
+                grid.acquired_at_start(),
+            ),
             grid,
-            layout,
-            clocks: TeamClocks::new(team, waves, layout.last_epoch()),
             waves: vec![WaveSync::default(); waves],
+            flushing: 0,
+            thread_lanes: if is_one_thread {
+                LANES
+            } else {
+                (kernel.simd_lanes as usize).next_power_of_two().min(LANES)
+            },
+            omitted_barriers: OmittedBarriers::default(),
             lds: (0..lds_pages).map(|_| ShadowPage::default()).collect(),
         }
     }
@@ -71,96 +94,158 @@ impl TeamRaceState {
     /// only here, at the next step, so that another host thread cannot come between the two unseen.
     #[inline]
     pub fn before_step(&mut self, current: CurrentStep, operation: &Operation) {
-        let wave = current.wave_number;
-        let (grid_clocks, sync) = (&self.grid.clocks, &mut self.waves[wave]);
-        if sync.acquires != 0 {
-            self.clocks.acquire(grid_clocks, wave, std::mem::take(&mut sync.acquires));
+        let CurrentStep { context, wave_number: number, wave, .. } = current;
+        let clock = &mut self.clocks.waves[number];
+        while let Some(read) = self.waves[number].reads.pop() {
+            read.acquire(&self.grid, clock);
         }
         match operation {
-            Operation::Fence { .. } => {
-                sync.has_fenced = true;
-                self.clocks.tick(wave);
+            Operation::Fence { .. } => self.fence(current, context.site_of(wave.pc)),
+            Operation::Collective(_) if context.site_of(wave.pc).order.is_some_and(|it| it.releases) => {
+                clock.meet_lanes()
             }
-            Operation::Collective(_) => self.clocks.tick(wave),
-            Operation::Service(Service::Free { .. }) => self.clocks.release(grid_clocks, wave, HEAP),
-            Operation::Service(Service::Allocate { .. }) => sync.deferred_acquires |= HEAP,
+            // A barrier that is not the runtime's is the optimiser's own, or a builtin.
+            Operation::Barrier | Operation::NamedBarrier(_) => {
+                let site = context.site_of(wave.pc);
+                let is_flush = site.author != Author::User || !site.is_described;
+                self.flushing = self.flushing & !(1 << number) | u64::from(is_flush) << number;
+            }
+            // Whoever is given a freed block next comes after all that was done to it.
+            Operation::Service(Service::Free { pointer }) => {
+                let blocks = lanes_of(wave.mask())
+                    .filter_map(|lane| context.grid.heap.block_near(wave.lane_pair(*pointer, lane)));
+                blocks.for_each(|block| self.grid.own.shadow.clear(block));
+            }
             _ => {}
+        }
+    }
+
+    fn fence(&mut self, current: CurrentStep, site: Site) {
+        let (number, order) = (current.wave_number, site.order.unwrap_or_default());
+        let lanes = if self.thread_lanes > 1 { u64::MAX } else { current.wave.mask() };
+        self.clocks.waves[number].fence(lanes, order);
+        self.waves[number].in_flight.iter_mut().for_each(|update| update.order.acquires |= order.acquires);
+        self.allow_for_hidden_atomics(current, site, lanes);
+    }
+
+    /// Without the compiler's word, a fence or an atomic load may synchronise through an atomic that looks ordinary.
+    fn allow_for_hidden_atomics(&mut self, current: CurrentStep, site: Site, lanes: u64) {
+        let kernel = &current.context.kernel;
+        let is_unknown = !site.is_described && site.author != Author::Runtime;
+        if is_unknown && kernel.runtime.hidden_atomics != HiddenAtomics::None {
+            self.clocks.waves[current.wave_number]
+                .update(lanes, |thread| thread.acquired = Acquired::EVERYTHING);
         }
     }
 
     /// Whether a wave's clock is to be updated before its next step.
     pub fn has_acquires(&self, wave: usize) -> bool {
-        self.waves[wave].acquires != 0
+        !self.waves[wave].reads.is_empty()
     }
 
-    /// Updates a wave's clock once its postponed atomic, or its request to the driver, has been carried out.
+    /// Updates a wave's clock once one of its postponed atomics has been carried out.
     pub fn acquire_deferred(&mut self, wave: usize) {
-        self.clocks.acquire(&self.grid.clocks, wave, self.waves[wave].deferred_acquires);
+        self.waves[wave]
+            .in_flight
+            .iter()
+            .for_each(|update| update.acquire(&self.grid, &mut self.clocks.waves[wave]));
     }
 
     /// Records that a wave has reached `barrier`, or has exited if there is none, and that this releases the waves in
     /// the mask `released`.
     pub fn arrive(&mut self, wave: usize, barrier: Option<u8>, released: u64) {
         self.waves[wave].may_hold_wave_lock = false;
-        self.clocks.arrive(wave, barrier, released);
+        self.clocks.arrive(wave, barrier, released, self.flushing);
     }
 
     /// Checks an access to global memory or the LDS for races, records it, and makes any release or acquire that it
     /// stands for.
     pub fn check_access(&mut self, current: CurrentStep, group: &AccessGroup) {
-        let (CurrentStep { context, team, wave_number, wave }, lanes) = (current, group.lanes);
-        if !self.layout.has_room_for(team) {
+        let (CurrentStep { team, wave_number, wave, .. }, site) = (current, group.site);
+        let layout = self.grid.own.layout;
+        if !layout.has_room_for(team) {
             return;
         }
-        let epochs = self.clocks.epochs(wave_number);
-        let epoch = epochs[wave_number];
-        let is_lockstep = is_lockstep(context, lanes.space) || self.waves[wave_number].may_hold_wave_lock;
+        self.follow_implicit_order(current, group);
+        let clock = &mut self.clocks.waves[wave_number];
+        // A wave that spins on a lock stays in one epoch.
+        let may_spin = site.order.is_some() && site.author == Author::Runtime
+            || matches!(group.access.effect, Effect::Atomic(Atomic { op: AtomicOp::CompareSwap, .. }));
+        if !may_spin {
+            clock.begin_access();
+        }
         let mut check = AccessCheck {
             current,
             group,
-            global_shadow: &self.grid.shadow,
+            launch: &self.grid.own,
             lds_shadow: &self.lds,
-            layout: self.layout,
-            grid_clocks: &self.grid.clocks,
-            team_clocks: &self.clocks,
-            epochs,
-            instruction: self.layout.cell(team, wave_number, epoch, wave.pc),
-            lanes_can_race: !is_lockstep && epoch < self.layout.last_epoch(),
-            simd_lanes: context.kernel.simd_lanes as usize,
-            last_cleared: ShadowCell(0),
+            layout,
+            clock,
+            instruction: layout.cell(team, wave_number, clock.epoch, wave.pc),
+            thread_lanes: if self.waves[wave_number].may_hold_wave_lock || clock.is_exhausted() {
+                LANES
+            } else {
+                self.thread_lanes
+            },
+            last_cleared: (ShadowCell(0), std::ptr::null()),
             is_reported: false,
-            synchronises: group.site.is_atomic,
         };
         check.run();
-
-        let (synchronises, sync) = (check.synchronises, &mut self.waves[wave_number]);
-        let releases = group.writes() && (std::mem::take(&mut sync.has_fenced) || synchronises);
-        let acquires = synchronises
-            && matches!(
-                group.access.effect,
-                Effect::Load { .. } | Effect::Atomic(Atomic { to: Some(_), .. })
-            );
-        if releases || acquires {
-            let objects = match lanes.space {
-                Space::Shared => LDS,
-                _ => lanes_of(lanes.mask).fold(0, |all, lane| all | sync_object_of(lanes.address(lane))),
-            };
-            if acquires {
-                sync.may_hold_wave_lock =
-                    context.kernel.runtime.locks_for_whole_wave && lanes.mask.count_ones() == 1;
-                sync.acquires |= objects;
-                sync.deferred_acquires |= if group.writes() { objects & !LDS } else { 0 };
-            }
-            match releases {
-                true => self.clocks.release(&self.grid.clocks, wave_number, objects),
-                false => self.clocks.tick(wave_number),
-            }
+        if group.lanes.space == Space::Global {
+            self.grid.for_each_concurrent(|launch| check.check_against(launch));
+        }
+        if let Some(order) = site.order {
+            self.synchronise(current, group, order);
         }
     }
-}
 
-/// Whether code may count on one lane's access to a space following another lane's, with no barrier between them.
-fn is_lockstep(context: &Context, space: Space) -> bool {
-    context.kernel.runtime.assumes_lockstep
-        || space == Space::Shared && !context.grid.target.has_independent_lanes
+    /// Applies the order that the language gives between a wave's last access and this one, with no instruction for it.
+    #[inline]
+    fn follow_implicit_order(&mut self, current: CurrentStep, group: &AccessGroup) {
+        let (context, site) = (current.context, group.site);
+        let (kernel, sync, clock) = (
+            &context.kernel,
+            &mut self.waves[current.wave_number],
+            &mut self.clocks.waves[current.wave_number],
+        );
+        let next = LastAccess { step: current.wave.pc, block: site.block, mask: group.lanes.mask };
+        let last = std::mem::replace(&mut sync.last_access, next);
+        let omits_barriers = kernel.runtime.omits_barriers && kernel.has_site_table;
+        let passes_barrier = (omits_barriers || last.block.is_some() && next.block.is_some())
+            && self.omitted_barriers.may_separate(context.debug_info.barrier_blocks(), &last, &next);
+        if passes_barrier || kernel.runtime.wave_is_thread && last.may_end_trip(&next) {
+            clock.meet_lanes();
+        }
+        // A `parallel` region starts and ends with a flush, whose barrier the optimiser may have merged with its own.
+        let crosses_region = kernel.mode == Some(ExecutionMode::GenericSpmd)
+            && site.is_described
+            && site.author == Author::User
+            && std::mem::replace(&mut sync.was_serial, site.is_serial) != site.is_serial;
+        if crosses_region || passes_barrier && omits_barriers {
+            clock.fence(u64::MAX, MemoryOrder::ACQ_REL);
+        }
+    }
+
+    fn synchronise(&mut self, current: CurrentStep, group: &AccessGroup, order: MemoryOrder) {
+        let (number, access) =
+            (current.wave_number, AtomicAccess::new(current, group, order, self.thread_lanes));
+        if group.writes() {
+            access.release(&self.grid, current.team, number, &mut self.clocks.waves[number]);
+        }
+        match group.access.effect {
+            Effect::Store(_) => return,
+            Effect::Load { .. } => self.allow_for_hidden_atomics(current, group.site, group.lanes.mask),
+            Effect::Atomic(Atomic { to: None, .. }) if !order.acquires => return,
+            Effect::Atomic(Atomic { to: Some(_), .. }) if group.lanes.space == Space::Global => {
+                let in_flight = &mut self.waves[number].in_flight;
+                in_flight.truncate(MOST_IN_FLIGHT - 1);
+                in_flight.push_front(access.clone());
+            }
+            Effect::Atomic(_) => {}
+        }
+        let sync = &mut self.waves[number];
+        sync.may_hold_wave_lock =
+            current.context.kernel.runtime.locks_for_whole_wave && group.lanes.mask.count_ones() == 1;
+        sync.reads.push(access);
+    }
 }

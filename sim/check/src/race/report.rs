@@ -1,69 +1,182 @@
-//! The finding for a data race.
+//! Judges a pair of accesses that nothing orders, and words the finding for a data race.
 
 use wavesim_engine::BadAccess;
-use wavesim_ir::{Access, Effect, Space};
-use wavesim_report::{Finding, FindingKind, OtherAccess};
+use wavesim_ir::{Access, Atomic, AtomicOp, Effect, Operation, Space};
+use wavesim_report::{ExecutionMode, Finding, FindingKind, OtherAccess};
 
 use crate::backtrace::Backtrace;
 use crate::compiler_faults::CompilerFault;
 use crate::context::Context;
 use crate::describe::{access_finding, describe_address};
+use crate::rule::Rule;
 use crate::site::{Author, Site};
 
 /// One of the two accesses of a race.
 pub(super) struct RacingAccess<'a> {
-    pub backtrace: Backtrace,
-    pub access: &'a Access,
-    pub site: Site,
+    /// The access's launch.
+    context: &'a Context,
+    backtrace: Backtrace,
+    access: &'a Access,
+    site: Site,
 }
 
-impl RacingAccess<'_> {
+impl<'a> RacingAccess<'a> {
+    pub fn new(context: &'a Context, backtrace: Backtrace) -> Self {
+        let step = backtrace.steps[0];
+        let Operation::Memory(access) = context.operation(step) else {
+            unreachable!("only accesses are recorded")
+        };
+        Self { context, backtrace, access, site: context.site_of(step) }
+    }
+
     fn writes(&self) -> bool {
         !matches!(self.access.effect, Effect::Load { .. })
     }
 }
 
-/// Logs a race at `place`, which is a space and an address. The finding is at the later access, unless only the earlier
-/// one has a line of the user's code.
-pub(super) fn report(context: &Context, place: (Space, u64), earlier: RacingAccess, later: RacingAccess) {
-    let prefers_earlier =
-        later.site.may_be_hoisted && !earlier.site.may_be_hoisted && earlier.site.author == Author::User;
-    let (main, other) = if prefers_earlier { (&earlier, &later) } else { (&later, &earlier) };
-    main.backtrace.report(context, FindingKind::DataRace, || describe(context, place, main, other));
+pub(super) struct Race<'a> {
+    pub space: Space,
+    pub address: u64,
+    pub earlier: RacingAccess<'a>,
+    pub later: RacingAccess<'a>,
 }
 
-fn describe(
-    context: &Context,
-    (space, address): (Space, u64),
-    main: &RacingAccess,
-    other: &RacingAccess,
-) -> Finding {
-    let (lane, bytes) = (main.backtrace.lane.unwrap_or(0), main.access.bytes);
-    let access = BadAccess { lane, space, address, bytes, writes: main.writes(), is_misaligned: false };
-    let what = match other.access.effect {
-        Effect::Load { .. } => "a read",
-        Effect::Store(_) => "a write",
-        Effect::Atomic(_) => "an atomic update",
-    };
-    let remedy = match other.backtrace.team == main.backtrace.team {
-        true => {
-            "make the variable private, use `reduction`, `atomic` or `critical`, or put a barrier between them"
+impl Race<'_> {
+    /// Logs the race unless it is in doubt, and returns whether it fails the run. The finding is at the later access,
+    /// unless only the earlier one is the user's.
+    pub fn report(&self) -> bool {
+        if self.is_in_doubt() {
+            return false;
         }
-        false => "no barrier orders teams: use `reduction` or `atomic`, or give each thread its own data",
-    };
-    let advice = match CompilerFault::of_race(context, &main.backtrace, &other.backtrace) {
-        Some(known) => known.notes().into(),
-        None => vec![remedy.into()],
-    };
-    let (writes, other) = (other.writes(), &other.backtrace);
-    let (file, line) = other.source_line(context).map(|at| (at.file, at.line)).unzip();
-    let (team, wave, lane) = (other.team, other.wave as u32, other.lane.unwrap_or(0) as u32);
-    let finding = access_finding(FindingKind::DataRace, "data race:", access)
-        .with_note(format!(
-            "it is not ordered with {what} at {}, by team {team}, wave {wave}, lane {lane}",
-            other.location(context)
-        ))
-        .with_notes(describe_address(context, space, address))
-        .with_notes(advice);
-    Finding { other: Some(OtherAccess { file, line, team, wave, lane, writes }), ..finding }
+        let (earlier, later, rule) = (&self.earlier, &self.later, self.rule());
+        let prefers_earlier = self.is_in_one_launch()
+            && earlier.site.author == Author::User
+            && later.site.author != Author::User;
+        let (main, other) = if prefers_earlier { (earlier, later) } else { (later, earlier) };
+        main.backtrace.report_under(main.context, FindingKind::DataRace, rule, || self.describe(main, other));
+        rule.is_none()
+    }
+
+    fn is_in_one_launch(&self) -> bool {
+        std::ptr::eq(self.earlier.context, self.later.context)
+    }
+
+    fn is_in_one_team(&self) -> bool {
+        self.is_in_one_launch() && self.earlier.backtrace.team == self.later.backtrace.team
+    }
+
+    /// Whether the compiler has made a team's threads repeat its serial code, all but the stores.
+    fn repeats_serial_code(&self) -> bool {
+        self.is_in_one_team() && self.later.context.kernel.mode == Some(ExecutionMode::GenericSpmd)
+    }
+
+    fn either_way(&self, holds: impl Fn(&RacingAccess, &RacingAccess) -> bool) -> bool {
+        holds(&self.earlier, &self.later) || holds(&self.later, &self.earlier)
+    }
+
+    /// Whether the pair may be innocent, for all that is known of it.
+    fn is_in_doubt(&self) -> bool {
+        let is_ordinary =
+            |it: &RacingAccess| it.site.is_surely_ordinary(it.access, self.space, &it.context.kernel.runtime);
+        let is_swap = |it: &RacingAccess| {
+            matches!(it.access.effect, Effect::Atomic(Atomic { op: AtomicOp::CompareSwap, .. }))
+        };
+        !is_ordinary(&self.earlier) && !is_ordinary(&self.later)
+            // An atomic on a byte is made of one on its whole word, which leaves the other bytes as they are.
+            || self.either_way(|one, other| other.site.order.is_some() && one.access.bytes < other.access.bytes.min(4))
+            || self.either_way(|one, other| {
+                let starts_swap_loop = !one.writes() && is_swap(other);
+                let may_be_runtimes = one.site.author == Author::Unknown
+                    && one.context.kernel.runtime.is_inlined
+                    && (self.space == Space::Shared || other.site.author != Author::User);
+                let may_be_serial = self.repeats_serial_code() && !one.writes() && (other.backtrace.wave, other.backtrace.lane) == (0, Some(0));
+                !one.site.is_described && (starts_swap_loop || may_be_runtimes || may_be_serial)
+            })
+    }
+
+    /// Whether the pair is the runtime's own affair. The runtime calls library functions too, whose author is unknown.
+    fn is_within_runtime(&self) -> bool {
+        self.later.context.runtime_variable_at(self.space, self.address).is_some()
+            || self.either_way(|one, other| {
+                one.site.author == Author::Runtime && other.site.author != Author::User
+            })
+    }
+
+    fn rule(&self) -> Option<Rule> {
+        let Self { earlier, later, .. } = self;
+        if self.is_within_runtime() {
+            let uses = if self.is_in_one_launch() {
+                &[&earlier.backtrace, &later.backtrace][..]
+            } else {
+                &[&later.backtrace]
+            };
+            return Rule::for_runtime(later.context, (self.space, self.address), uses, self.is_in_one_team());
+        }
+        (self.repeats_serial_code() && self.either_way(|one, _| one.site.is_serial))
+            .then_some(Rule::LlvmSerialCode)
+    }
+
+    fn describe(&self, main: &RacingAccess, other: &RacingAccess) -> Finding {
+        let (space, address, context) = (self.space, self.address, main.context);
+        let (lane, bytes) = (main.backtrace.lane.unwrap_or(0), main.access.bytes);
+        let access = BadAccess { lane, space, address, bytes, writes: main.writes(), is_misaligned: false };
+        let what = match (other.access.effect, other.site.order.is_some() && other.site.is_described) {
+            (Effect::Atomic(_), _) => "an atomic update",
+            (Effect::Load { .. }, true) => "an atomic read",
+            (Effect::Store(_), true) => "an atomic write",
+            (Effect::Load { .. }, false) => "a read",
+            (Effect::Store(_), false) => "a write",
+        };
+        let known_fault = self
+            .is_in_one_launch()
+            .then(|| CompilerFault::of_race(context, &main.backtrace, &other.backtrace));
+        let advice = known_fault.flatten().map_or_else(|| vec![self.advice().into()], |it| it.notes().into());
+        let kernel = if self.is_in_one_launch() {
+            String::new()
+        } else {
+            format!(" of kernel {}", other.context.kernel.name)
+        };
+        let (writes, place) = (other.writes(), other.backtrace.location(other.context));
+        let function = other
+            .context
+            .frames(other.backtrace.steps[0])
+            .into_iter()
+            .next()
+            .filter(|_| other.site.author == Author::Runtime);
+        let what = function.map_or(what.into(), |frame| format!("{what} in `{}`", frame.function));
+        let (file, line) = other.backtrace.source_line(other.context).map(|at| (at.file, at.line)).unzip();
+        let Backtrace { team, wave, lane, .. } = other.backtrace;
+        let (wave, lane) = (wave as u32, lane.unwrap_or(0) as u32);
+        let finding = access_finding(FindingKind::DataRace, "data race:", access)
+            .with_note(format!(
+                "it is not ordered with {what} at {place}, by team {team}, wave {wave}, lane {lane}{kernel}"
+            ))
+            .with_notes(describe_address(context, space, address))
+            .with_notes(advice);
+        Finding { other: Some(OtherAccess { file, line, team, wave, lane, writes }), ..finding }
+    }
+
+    fn advice(&self) -> &'static str {
+        let is_one_wave = self.is_in_one_team() && self.earlier.backtrace.wave == self.later.backtrace.wave;
+        match () {
+            () if self.is_within_runtime() => "both accesses are the OpenMP runtime's own, not the program's",
+            () if !self.is_in_one_launch() => {
+                "the two kernels run at once: order them with `depend` or `taskwait`, or give each its own data"
+            }
+            () if is_one_wave && self.later.context.kernel.runtime.wave_is_thread => {
+                "iterations of a `simd` loop run at once: use `private` or `reduction`, or take `simd` off the loop"
+            }
+            () if self.either_way(|one, _| one.site.order.is_some()) => {
+                "an atomic access protects nothing unless the other access is atomic too"
+            }
+            () if self.is_in_one_team() => {
+                "make the variable private, use `reduction`, `atomic` or `critical`, or put a barrier between them; \
+                 neither `volatile` nor a relaxed atomic orders anything"
+            }
+            () => {
+                "no barrier orders teams: use `reduction` or `atomic`, or give each thread its own data; \
+                 to hand data over through an atomic, make that `acq_rel`, or put a `flush` on each side of it"
+            }
+        }
+    }
 }

@@ -3,8 +3,9 @@
 //! Host threads share the shadow memory without locks, since a cell fits in one atomic word. Of two accesses at the
 //! very same moment one may go unseen, but no access is ever made up.
 
+use std::ops::Range;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicU32, AtomicU64};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 
 /// How much memory one [`ShadowPage`] covers.
 pub(super) const PAGE_WORDS: usize = 1 << 10;
@@ -163,5 +164,24 @@ impl ShadowMemory {
         let index = |shift: u32, count: usize| (number >> shift) as usize % count;
         let directory = &self.0.force()[index(24, FAN_OUT)].force()[index(12, FAN_OUT)];
         &directory.force()[index(4, 256)].force()[index(0, 16)]
+    }
+
+    /// The shadow of a page, unless nothing near it has been accessed.
+    pub fn existing_page(&self, number: u64) -> Option<&ShadowPage> {
+        let index = |shift: u32, count: usize| (number >> shift) as usize % count;
+        let directory = &self.0.get()?[index(24, FAN_OUT)].get()?[index(12, FAN_OUT)];
+        Some(&directory.get()?[index(4, 256)].get()?[index(0, 16)])
+    }
+
+    /// Forgets the accesses to the words of some bytes.
+    pub fn clear(&self, bytes: Range<u64>) {
+        for word in bytes.start / 4..bytes.end.div_ceil(4) {
+            let Some(page) = self.existing_page(word / PAGE_WORDS as u64) else { continue };
+            let arrays = [&page.write, &page.reads[0], &page.reads[1], &page.atomic_write, &page.atomic_read];
+            arrays
+                .into_iter()
+                .filter_map(Cells::get)
+                .for_each(|cells| cells[word as usize % PAGE_WORDS].store(0, Relaxed));
+        }
     }
 }

@@ -21,7 +21,7 @@ impl Origin {
     /// Reports the load, whose value the current step uses. `usage` completes the sentence "the value ...".
     pub fn report(&self, current: CurrentStep, usage: &str) {
         let (context, BadAccess { space, address, .. }) = (current.context, self.access);
-        self.backtrace.report(context, FindingKind::UninitializedRead, || {
+        self.backtrace.report_unwritten(context, (space, address), || {
             let cause = match space {
                 Space::Shared => {
                     "a team's variables start with no value: set it first, with a barrier before others read it"

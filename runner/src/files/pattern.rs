@@ -1,4 +1,4 @@
-//! Patterns that pick tests by their paths.
+//! Patterns that pick files by their paths.
 
 use std::path::Path;
 use std::str::FromStr;
@@ -10,7 +10,7 @@ use globset::{GlobBuilder, GlobMatcher};
 pub struct PathPattern(GlobMatcher);
 
 impl PathPattern {
-    pub(super) fn matches(&self, path: &Path) -> bool {
+    pub(crate) fn matches(&self, path: &Path) -> bool {
         path.ancestors().any(|path| self.0.is_match(path))
     }
 }
