@@ -44,12 +44,12 @@ pub struct PointedVariable {
     pub addresses: Range<u64>,
 }
 
-/// A basic block of the compiler's, which ends at the latest with a barrier.
+/// A basic block of the compiler's, which ends at the latest with a barrier or a call.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct BarrierBlock {
     /// The first block of the same function.
     pub entry: u32,
-    /// The blocks that may follow.
+    /// The blocks that may follow, in this function or another.
     pub successors: Vec<u32>,
     /// Whether the block ends in a barrier, or in a call or a return that may lead to one.
     pub ends_in_barrier: bool,

@@ -9,7 +9,7 @@ namespace wavesim {
 
 using namespace llvm;
 
-// Basic blocks that end at the latest with a barrier. They are numbered through the module.
+// Basic blocks that end at the latest with a barrier or a call. They are numbered through the module.
 struct BarrierGraph {
   json::Array blocks;
   DenseMap<const Instruction *, unsigned> blockOf;
@@ -17,7 +17,7 @@ struct BarrierGraph {
   explicit BarrierGraph(Module &module);
 
 private:
-  void add(Function &function);
+  void add(Instruction &last);
 };
 
 } // namespace wavesim

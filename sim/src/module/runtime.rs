@@ -28,6 +28,7 @@ const COMMON: Runtime = Runtime {
     unordered_prefixes: &[
         "__kmpc_dispatch_next",
         "__kmpc_syncwarp",
+        "__kmpc_warp_active_thread_mask",
         "malloc",
         "gomp_iter_",
         "gomp_loop_dynamic_next",

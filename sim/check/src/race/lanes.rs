@@ -24,7 +24,7 @@ impl LastAccess {
 pub(super) struct OmittedBarriers(FxHashMap<(u32, u32), bool>);
 
 impl OmittedBarriers {
-    /// Whether a wave may have passed a barrier between two of its accesses, with no other access between them.
+    /// Whether a wave may have passed a barrier between two of its accesses, with no other between them that has a block.
     pub fn may_separate(&mut self, blocks: &[BarrierBlock], last: &LastAccess, next: &LastAccess) -> bool {
         match last.block.zip(next.block) {
             Some((from, to)) if from == to && last.step <= next.step && !is_repeat(last, next) => false,
@@ -42,24 +42,26 @@ fn is_repeat(last: &LastAccess, next: &LastAccess) -> bool {
     last.step == next.step && last.mask & next.mask != 0
 }
 
-/// Whether some path from one block to another passes a barrier, without passing either block again. Gives nothing for
-/// blocks of different functions.
+/// Whether some path from one block to another passes a barrier, without passing either block again. Gives nothing if the
+/// wave has gone from one function to another through code that the graph lacks.
 fn has_barrier_between(blocks: &[BarrierBlock], from: u32, to: u32) -> Option<bool> {
     let block = |number: u32| blocks.get(number as usize);
-    (block(from)?.entry == block(to)?.entry).then_some(())?;
     let (mut pending, mut seen) = (vec![(from, false)], FxHashSet::default());
+    // A wave runs both sides of a branch, although no path leads from the one to the other.
+    let mut is_known = block(from)?.entry == block(to)?.entry;
     while let Some((number, has_passed)) = pending.pop() {
         let has_passed = has_passed || block(number)?.ends_in_barrier;
         for &next in &block(number)?.successors {
             if next == to && has_passed {
                 return Some(true);
             }
+            is_known |= next == to;
             pending.extend(
                 (next != from && next != to && seen.insert((next, has_passed))).then_some((next, has_passed)),
             );
         }
     }
-    Some(false)
+    is_known.then_some(false)
 }
 
 #[cfg(test)]

@@ -209,9 +209,11 @@ impl TeamRaceState {
             &mut self.clocks.waves[current.wave_number],
         );
         let next = LastAccess { step: current.wave.pc, block: site.block, mask: group.lanes.mask };
-        let last = std::mem::replace(&mut sync.last_access, next);
-        let omits_barriers = kernel.runtime.omits_barriers && kernel.has_site_table;
-        let passes_barrier = (omits_barriers || last.block.is_some() && next.block.is_some())
+        let last = sync.last_access;
+        if next.block.is_some() || kernel.runtime.wave_is_thread {
+            sync.last_access = next;
+        }
+        let passes_barrier = next.block.is_some()
             && self.omitted_barriers.may_separate(context.debug_info.barrier_blocks(), &last, &next);
         if passes_barrier || kernel.runtime.wave_is_thread && last.may_end_trip(&next) {
             clock.meet_lanes();
@@ -221,7 +223,7 @@ impl TeamRaceState {
             && site.is_described
             && site.author == Author::User
             && std::mem::replace(&mut sync.was_serial, site.is_serial) != site.is_serial;
-        if crosses_region || passes_barrier && omits_barriers {
+        if crosses_region || passes_barrier && kernel.runtime.omits_barriers {
             clock.fence(u64::MAX, MemoryOrder::ACQ_REL);
         }
     }

@@ -81,6 +81,11 @@ impl Race<'_> {
         let is_swap = |it: &RacingAccess| {
             matches!(it.access.effect, Effect::Atomic(Atomic { op: AtomicOp::CompareSwap, .. }))
         };
+        let may_follow_barrier =
+            |it: &RacingAccess| it.context.kernel.runtime.omits_barriers && it.site.block.is_none();
+        let is_in_one_store = self.earlier.backtrace.steps[0] == self.later.backtrace.steps[0]
+            && !self.later.context.kernel.has_site_table;
+        self.is_in_one_team() && !is_in_one_store && self.either_way(|one, _| may_follow_barrier(one)) ||
         !is_ordinary(&self.earlier) && !is_ordinary(&self.later)
             // An atomic on a byte is made of one on its whole word, which leaves the other bytes as they are.
             || self.either_way(|one, other| other.site.order.is_some() && one.access.bytes < other.access.bytes.min(4))
