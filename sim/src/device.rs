@@ -182,7 +182,7 @@ impl Device {
         &self.heap
     }
 
-    /// Allocates device memory. It is zeroed, unless the check for uninitialised memory is on.
+    /// Allocates device memory. It is zeroed, unless the check for uninitialised memory or for stale data is on.
     pub fn allocate(&self, size: u64) -> Result<u64, MemoryError> {
         self.allocate_for(size, Purpose::Data, false)
     }
@@ -202,8 +202,12 @@ impl Device {
             self.memory.is_unified() && self.gpu.architecture().target().host_reaches_device_memory;
         let host_visible = is_managed || is_mapped_for_host || self.gpu.shares_host_memory;
         let (owner, capacity) = (Owner::Device(self.index), self.gpu.memory_bytes());
-        let shadowing =
-            if self.checks.uninit && purpose == Purpose::Data { Shadowing::Bytes } else { Shadowing::None };
+        let is_shadowed = match purpose {
+            Purpose::Data => self.checks.uninit || self.checks.stale,
+            Purpose::Module => self.checks.stale && !is_managed,
+            Purpose::Arguments => false,
+        };
+        let shadowing = if is_shadowed { Shadowing::Bytes } else { Shadowing::None };
         self.memory.allocate_shadowed(Request { size, owner, purpose, host_visible, capacity }, shadowing)
     }
 }

@@ -26,9 +26,9 @@ pub(crate) fn describe_address(context: &Context, space: Space, address: u64) ->
     match (space, context.variable_at(address)) {
         (Space::Shared, _) => Some(format!("the team has {} bytes of LDS", context.grid.exact_lds_bytes)),
         (Space::Private, _) => Some(describe_stack(context)),
-        (_, Some(it)) => {
+        (_, Some(it)) => memory.describe_labelled(address).or_else(|| {
             Some(format!("the address is {} bytes into the variable `{}`", address - it.address, it.name))
-        }
+        }),
         (_, None)
             if memory.is_unified()
                 && memory.allocation(address).is_none()

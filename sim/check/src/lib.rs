@@ -19,6 +19,7 @@ mod race;
 mod rule;
 mod site;
 mod spin;
+mod stale;
 mod step;
 mod team;
 mod trap;

@@ -9,9 +9,10 @@ use wavesim_memory::{MemoryRegion, Purpose, Span};
 use crate::context::Context;
 use crate::race::{GridRaceState, TeamRaceState};
 use crate::site::Site;
+use crate::stale::WriteRecorder;
 use crate::step::{AccessGroup, CurrentStep};
 use crate::uninit::{self, LoadedTaint, WaveTaint};
-use crate::{alignment, bounds};
+use crate::{alignment, bounds, stale};
 
 /// How many allocations a team caches, to save looking them up in the memory's map.
 const CACHED_REGIONS: usize = 16;
@@ -34,6 +35,7 @@ impl TeamInspector {
                 regions: Vec::new(),
                 lds: vec![0; if context.checks.uninit { context.grid.lds_bytes as usize } else { 0 }],
                 taints: (0..waves).map(|_| WaveTaint::default()).collect(),
+                writes: WriteRecorder::default(),
                 races: races.map(|races| TeamRaceState::new(&context, races, team, waves)),
             })
         });
@@ -96,7 +98,8 @@ impl Inspector for TeamInspector {
 
     fn read_by_driver(&mut self, wave_number: usize, wave: &Wave, lane: usize, place: (Space, u64)) {
         let current = CurrentStep { context: &self.context, team: self.team, wave_number, wave };
-        if let Some(shadow) = self.shadow.as_mut().filter(|_| current.context.checks.uninit) {
+        let checks = &current.context.checks;
+        if let Some(shadow) = self.shadow.as_mut().filter(|_| checks.uninit || checks.stale) {
             shadow.check_printed(current, lane, place);
         }
     }
@@ -122,6 +125,7 @@ struct TeamShadow {
     lds: Vec<u8>,
     /// The tainted registers of each wave.
     taints: Vec<WaveTaint>,
+    writes: WriteRecorder,
     /// Present if the race check is on.
     races: Option<TeamRaceState>,
 }
@@ -172,8 +176,11 @@ impl TeamShadow {
         if context.checks.memory {
             alignment::check(current, &group);
         }
-        if context.checks.uninit {
+        if context.checks.uninit || context.checks.stale {
             self.taints[current.wave_number].propagate_access(current, &group, loaded);
+        }
+        if context.checks.stale && group.writes() {
+            self.writes.record(current, &group);
         }
         if let Some(races) = self.races.as_mut().filter(|_| lanes.space != Space::Private) {
             races.check_access(current, &group);
@@ -181,16 +188,18 @@ impl TeamShadow {
         true
     }
 
-    /// Reports a byte that the driver reads to print it for a lane, if the byte is uninitialised.
+    /// Reports a byte that the driver reads to print it for a lane, if the byte is uninitialised or stale.
     fn check_printed(&mut self, current: CurrentStep, lane: usize, (space, address): (Space, u64)) {
-        let state = match space {
+        let (state, missed_write) = match space {
             Space::Private => return self.taints[current.wave_number].check_printed(current, lane, address),
-            Space::Shared => self.lds.get(address as usize).copied(),
-            _ => find_region(&mut self.regions, current.context, address)
-                .filter(|region| !region.is_written_by_host(address))
-                .and_then(|region| Some(region.states(address)?.read::<1>(0)[0])),
+            Space::Shared => (self.lds.get(address as usize).copied(), None),
+            _ => {
+                let Some(region) = find_region(&mut self.regions, current.context, address) else { return };
+                let states = region.states(address).filter(|_| uninit::may_be_unwritten(region, address));
+                (states.map(|it| it.read::<1>(0)[0]), stale::missed_write(region, address))
+            }
         };
-        uninit::check_printed_memory(current, lane, (space, address), state);
+        uninit::check_printed_memory(current, lane, (space, address), state, missed_write);
     }
 }
 

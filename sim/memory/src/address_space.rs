@@ -2,14 +2,16 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
+use std::sync::Arc;
 
 use parking_lot::{Mutex, RwLock};
 
+use crate::label::{Labelled, Labels};
 use crate::layout::{self, Layout, Placement};
 use crate::mapping::Mapping;
 use crate::translation::Translation;
 use crate::{
-    Allocation, ByteState, MemoryRegion, Owner, PAGE, Purpose, Request, Residency, Section, Shadowing, Span,
+    Allocation, ByteState, Label, MemoryRegion, Misuse, WriteLog, Owner, PAGE, Purpose, Request, Residency, Section, Shadowing, Span,
     host,
 };
 
@@ -38,6 +40,7 @@ struct AllocationTable {
     regions: BTreeMap<u64, MemoryRegion>,
     /// The latest allocations to be freed, oldest first.
     freed: VecDeque<Allocation>,
+    labels: Labels,
     layout: Layout,
     /// The bytes that each owner holds.
     used: BTreeMap<Owner, u64>,
@@ -57,12 +60,13 @@ pub struct Memory {
     map: RwLock<AllocationTable>,
     pub(crate) residency: Mutex<Residency>,
     unified: bool,
+    write_log: WriteLog,
 }
 
 impl Memory {
     /// An address space in which kernels reach only what is allocated from it.
     pub fn new() -> Self {
-        Self { map: RwLock::default(), residency: Mutex::default(), unified: false }
+        Self { map: RwLock::default(), residency: Mutex::default(), unified: false, write_log: WriteLog::default() }
     }
 
     /// An address space in which kernels also reach all of this process's memory.
@@ -126,6 +130,7 @@ impl Memory {
             map.freed.pop_front();
         }
         map.freed.push_back(allocation);
+        map.labels.free(base..base + allocation.size);
         drop(map);
         self.residency().forget(base..base + allocation.size.max(1).next_multiple_of(PAGE));
         Ok(())
@@ -217,8 +222,49 @@ impl Memory {
         self.nearest(address).is_some_and(|it| it.distance(address) <= layout::GAPS[0] / 2)
     }
 
-    /// Describes where `address` lies relative to the nearest allocation.
+    /// Says what some bytes of an allocation hold, until the allocation is freed.
+    pub fn label(&self, bytes: Range<u64>, label: Arc<dyn Label>) {
+        self.map.write().labels.insert(bytes, label);
+    }
+
+    /// The label of the object that an access at `address` was most likely meant for. The object may have been freed.
+    fn nearest_label(&self, address: u64) -> Option<Labelled> {
+        if let Some(freed) = self.freed(address) {
+            return self.map.read().labels.nearest_freed(freed.base..freed.base + freed.size, address);
+        }
+        let nearest = self.nearest(address).filter(|_| self.is_near(address))?;
+        let label = self.map.read().labels.nearest(nearest.base..nearest.base + nearest.size, address)?;
+        // A module also has variables with no label.
+        (nearest.purpose == Purpose::Data || nearest.size == label.0.end - label.0.start || label.0.contains(&address))
+            .then_some(label)
+    }
+
+    /// Describes `address` in the program's own terms, if it is in or near memory that has a [label](Self::label).
+    pub fn describe_labelled(&self, address: u64) -> Option<String> {
+        let (bytes, label) = self.nearest_label(address)?;
+        Some(label.describe(address.wrapping_sub(bytes.start) as i64))
+    }
+
+    /// How to mend a fault at `address`, if that is in or near memory that has a [label](Self::label).
+    pub fn advice(&self, address: u64, misuse: Misuse) -> Option<String> {
+        self.nearest_label(address)?.1.advice(misuse)
+    }
+
+    /// The writes that the check for stale data knows of.
+    pub fn write_log(&self) -> &WriteLog {
+        &self.write_log
+    }
+
+    /// Declares that a copy has only passed over some bytes, so that they count as unwritten.
+    pub fn mark_unwritten(&self, bytes: Range<u64>) {
+        self.mark(bytes.start, (bytes.end - bytes.start) as usize, ByteState::Unwritten);
+    }
+
+    /// Describes where `address` lies relative to the nearest variable or allocation.
     pub fn describe(&self, address: u64) -> Option<String> {
+        if let Some(description) = self.describe_labelled(address) {
+            return Some(description);
+        }
         let allocation = self.nearest(address)?;
         let (base, end) = (allocation.base, allocation.base + allocation.size);
         let relation = match address {

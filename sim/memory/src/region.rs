@@ -1,10 +1,10 @@
 //! An allocation with its bytes, its sections, and the shadow memory in which the checks keep each byte's state.
 
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use crate::mapping::Mapping;
-use crate::{Allocation, Purpose, Section, Span};
+use crate::{Allocation, LastWrites, Purpose, Section, Span};
 
 /// Fills shadowed memory that the host can write through a pointer, so that such writes show. As a float, or as half of
 /// a double, this word is a NaN.
@@ -25,6 +25,8 @@ pub enum ByteState {
     Redzone,
     /// The byte was in a block of the device's heap that has been freed.
     Freed,
+    /// The byte is a copy of one that the host has changed since.
+    Stale,
 }
 
 /// An allocation with its bytes and their shadow. Clones keep both mapped, so freeing memory under a running kernel is
@@ -38,6 +40,8 @@ pub struct MemoryRegion {
     pub(crate) bytes: Arc<Mapping>,
     /// The shadow memory: a [`ByteState`] for each byte.
     states: Option<Arc<Mapping>>,
+    /// Set once the allocation holds mapped data that the check for stale data follows.
+    last_writes: Arc<OnceLock<Option<LastWrites>>>,
     /// The parts that are in bounds, in order, if a runtime has packed several objects into the allocation.
     sections: Option<Arc<[Section]>>,
     /// Whether this is the heap that `malloc` on the device takes blocks from.
@@ -63,14 +67,16 @@ impl MemoryRegion {
         bytes: Mapping,
         shadowing: Shadowing,
     ) -> Option<Self> {
-        let is_shadowed =
-            shadowing != Shadowing::None && (!allocation.host_visible || bytes.size() <= MAX_POISONED_BYTES);
-        if is_shadowed && allocation.host_visible {
+        // A module's variables have values from the start.
+        let needs_poison = allocation.host_visible && allocation.purpose != Purpose::Module;
+        let is_shadowed = shadowing != Shadowing::None && (!needs_poison || bytes.size() <= MAX_POISONED_BYTES);
+        if is_shadowed && needs_poison {
             bytes.span(0).fill_words(POISON);
         }
         let states = if is_shadowed { Some(Arc::new(bytes.of_same_size()?)) } else { None };
         let is_heap = shadowing == Shadowing::HeapBlocks;
-        Some(Self { allocation, physical, bytes: Arc::new(bytes), states, sections: None, is_heap })
+        let (bytes, last_writes) = (Arc::new(bytes), Arc::default());
+        Some(Self { allocation, physical, bytes, states, last_writes, sections: None, is_heap })
     }
 
     pub(crate) fn divide(&mut self, sections: impl IntoIterator<Item = Section>) {
@@ -129,6 +135,23 @@ impl MemoryRegion {
         Some(self.states.as_ref()?.span(address - self.allocation.base))
     }
 
+    /// The allocation's bytes from `address` on.
+    pub fn bytes(&self, address: u64) -> Span<'_> {
+        self.bytes.span(address - self.allocation.base)
+    }
+
+    /// Has kernels record their writes to the allocation from now on. Gives false if it has no shadow for that.
+    pub fn record_writes(&self) -> bool {
+        let new = || self.states.as_ref().and_then(|_| LastWrites::new(self.allocation.base..self.end()));
+        self.last_writes.get_or_init(new).is_some()
+    }
+
+    /// The last write of each byte, if [writes are recorded](Self::record_writes).
+    #[inline]
+    pub fn last_writes(&self) -> Option<&LastWrites> {
+        self.last_writes.get()?.as_ref()
+    }
+
     /// The host's address of the state of the byte at `address`, if the allocation has a shadow.
     pub(crate) fn address_of_state(&self, address: u64) -> Option<usize> {
         Some(self.states.as_ref()?.start().expose_provenance() + (address - self.allocation.base) as usize)
@@ -160,11 +183,14 @@ impl MemoryRegion {
     /// Sets the state of `size` bytes, if they have a shadow.
     pub(crate) fn mark(&self, address: u64, size: usize, state: ByteState) {
         self.states(address).into_iter().for_each(|states| states.fill(0, size, state as u8));
+        self.last_writes().inspect(|writes| writes.clear(address..address + size as u64));
     }
 
     /// Updates the shadow for a copy. Copies of unwritten bytes are unwritten too.
     pub(crate) fn mark_copy(&self, to: u64, size: usize, source: Option<&Self>, from: u64) {
-        let source_states = source.filter(|it| !it.allocation.host_visible).and_then(|it| it.states(from));
+        self.last_writes().inspect(|writes| writes.clear(to..to + size as u64));
+        let knows_unwritten = |it: &&Self| !it.allocation.host_visible && it.allocation.purpose != Purpose::Module;
+        let source_states = source.filter(knows_unwritten).and_then(|it| it.states(from));
         match (self.states(to), source_states) {
             (Some(states), Some(source_states)) => states.copy_from(&source_states.first(size)),
             _ => self.mark(to, size, ByteState::Written),

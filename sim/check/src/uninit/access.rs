@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use wavesim_engine::{BadAccess, Wave, lanes_of};
 use wavesim_ir::{Access, Address, Atomic, AtomicOp, Effect, LANES, Operand, Part, Space};
-use wavesim_memory::Span;
-use wavesim_report::FindingKind;
+use wavesim_memory::{Span, WriteId};
 
 use super::origin::Origin;
 use super::shadow::{UNWRITTEN, WIDEST_PADDING};
 use super::taint::{Label, Location, ShadowBits, TaintKind, WaveTaint};
+use crate::stale;
 use crate::step::{AccessGroup, CurrentStep};
 
 /// The taint that a load brings, if any: for each lane a mask of the tainted bytes, and one label for all lanes.
@@ -82,6 +82,16 @@ impl WaveTaint {
                     continue;
                 };
                 match kind {
+                    // Shadow memory cannot say where a stale value came from, so a copy of it counts as a use,
+                    // unless it goes back to the same address, as when a bit-field is changed.
+                    TaintKind::MaybePadding | TaintKind::Copied if origin.missed_write.is_some() => {
+                        let is_put_back = origin.backtrace.lane.is_some_and(|first| {
+                            lanes.mask >> first & 1 != 0 && lanes.address(first) == origin.access.address
+                        });
+                        if !is_put_back {
+                            self.report(current, Arc::clone(origin), "is stored")
+                        }
+                    }
                     TaintKind::Computed => {
                         self.report(current, Arc::clone(origin), "gives a result that is stored")
                     }
@@ -112,8 +122,12 @@ impl WaveTaint {
         }
         let Some(shadow) = &group.shadow else { return };
         let is_unwritten = |&lane: &usize| group.unwritten_bytes(shadow, lane).count_ones() == bytes.into();
+        let is_bad = |lane: &usize| {
+            current.context.checks.uninit && is_unwritten(lane) || stale::stale_bytes(group, *lane) != 0
+        };
         if atomic.op != AtomicOp::Swap
-            && let Some(lane) = lanes_of(group.lanes.mask).find(is_unwritten)
+            && !group.is_all_written()
+            && let Some(lane) = lanes_of(group.lanes.mask).find(is_bad)
         {
             origin_of(current, group, lane).report(current, "is updated by an atomic");
         }
@@ -202,16 +216,19 @@ impl WaveTaint {
     }
 }
 
-/// Reports a byte of global memory or the LDS that is being printed, if `state`, its shadow, says that it is unwritten.
+/// Reports a byte of global memory or the LDS that is being printed, if `state`, its shadow, says that it is unwritten,
+/// or if it has missed a write of the host's.
 pub(crate) fn check_printed_memory(
     current: CurrentStep,
     lane: usize,
     (space, address): (Space, u64),
     state: Option<u8>,
+    missed_write: Option<WriteId>,
 ) {
-    if state == Some(UNWRITTEN) {
+    if current.context.checks.uninit && state == Some(UNWRITTEN) || missed_write.is_some() {
+        let missed_write = missed_write.map(|write| (address, write));
         let access = BadAccess { lane, space, address, bytes: 1, writes: false, is_misaligned: false };
-        Origin { backtrace: current.backtrace(lane), access, may_be_hoisted: false }
+        Origin { backtrace: current.backtrace(lane), access, may_be_hoisted: false, missed_write }
             .report(current, "is printed");
     }
 }
@@ -220,27 +237,34 @@ pub(crate) fn check_printed_memory(
 fn origin_of(current: CurrentStep, group: &AccessGroup, lane: usize) -> Origin {
     let (space, address, bytes) = (group.lanes.space, group.lanes.address(lane), group.access.bytes);
     let access = BadAccess { lane, space, address, bytes, writes: false, is_misaligned: false };
-    Origin { backtrace: current.backtrace(lane), access, may_be_hoisted: group.site.may_be_hoisted }
+    let missed_write = (address..address + u64::from(bytes))
+        .find_map(|byte| Some((byte, stale::missed_write(group.region?, byte)?)));
+    Origin { backtrace: current.backtrace(lane), access, may_be_hoisted: group.site.may_be_hoisted, missed_write }
 }
 
 /// Whether a store makes a tainted value part of the kernel's output in global memory. A store to a stack does not, and
 /// nor does one back to where the value came from, as when a bit-field is changed.
 fn is_output(current: CurrentStep, group: &AccessGroup, origin: &Origin) -> bool {
-    let (range, reach) = (group.lanes.range(group.access.bytes), WIDEST_PADDING as u64);
     let is_stack = group
         .region
         .zip(current.context.grid.stack.global)
         .is_some_and(|(region, stacks)| region.holds(stacks.base));
-    let is_write_back = group.region.is_some_and(|region| region.holds(origin.access.address))
-        && (range.start.saturating_sub(reach)..range.end + reach).contains(&origin.access.address);
-    group.lanes.space == Space::Global && !is_stack && !is_write_back
+    group.lanes.space == Space::Global && !is_stack && !is_write_back(group, origin)
 }
 
-/// Adds to `loaded` the unwritten bytes that `group` loads. A load that has been reported is only counted again.
+/// Whether a store goes back to about where its tainted value came from.
+fn is_write_back(group: &AccessGroup, origin: &Origin) -> bool {
+    let (range, reach) = (group.lanes.range(group.access.bytes), WIDEST_PADDING as u64);
+    group.region.is_some_and(|region| region.holds(origin.access.address))
+        && (range.start.saturating_sub(reach)..range.end + reach).contains(&origin.access.address)
+}
+
+/// Adds to `loaded` the unwritten or stale bytes that `group` loads. A load that has been reported is only counted again.
 fn load(current: CurrentStep, group: &AccessGroup, shadow: &Span, loaded: &mut LoadedTaint) {
     let mut label = None;
     for lane in lanes_of(group.lanes.mask) {
-        let bytes = group.unwritten_bytes(shadow, lane);
+        let unwritten = if current.context.checks.uninit { group.unwritten_bytes(shadow, lane) } else { 0 };
+        let bytes = unwritten | stale::stale_bytes(group, lane);
         if bytes == 0 {
             // The shadow misses what the host wrote through a pointer. Marking such bytes saves time at later loads.
             group.mark_written(shadow, lane, 0);
@@ -248,7 +272,7 @@ fn load(current: CurrentStep, group: &AccessGroup, shadow: &Span, loaded: &mut L
         }
         if label.is_none() {
             let origin = origin_of(current, group, lane);
-            if current.context.log.count_if_known(FindingKind::UninitializedRead, &origin.backtrace.steps) {
+            if current.context.log.count_if_known(origin.finding_kind(), &origin.backtrace.steps) {
                 return;
             }
             label = Some(Label { origin: Arc::new(origin), kind: group.loaded_taint_kind(shadow, lane) });

@@ -209,7 +209,7 @@ impl WaveTaint {
         };
         let origin = match origin.may_be_hoisted && kind == TaintKind::Computed {
             true => {
-                Arc::new(Origin { backtrace: backtrace(wave), access: origin.access, may_be_hoisted: false })
+                Arc::new(Origin { backtrace: backtrace(wave), may_be_hoisted: false, ..**origin })
             }
             false => Arc::clone(origin),
         };

@@ -3,7 +3,7 @@
 
 use wavesim_engine::lanes_of;
 use wavesim_ir::LANES;
-use wavesim_memory::{ByteState, MemoryRegion, Span};
+use wavesim_memory::{ByteState, MemoryRegion, Purpose, Span};
 
 use super::taint::TaintKind;
 use crate::site::Author;
@@ -14,6 +14,13 @@ pub(super) const WIDEST_PADDING: usize = 256;
 
 pub(super) const UNWRITTEN: u8 = ByteState::Unwritten as u8;
 const WRITTEN: u8 = ByteState::Written as u8;
+const STALE: u8 = ByteState::Stale as u8;
+
+/// Whether a byte has no value if its shadow says so. A module's variables have values from the start, and the shadow
+/// misses what the host writes through a pointer.
+pub(crate) fn may_be_unwritten(region: &MemoryRegion, address: u64) -> bool {
+    region.allocation.purpose != Purpose::Module && !region.is_written_by_host(address)
+}
 
 impl AccessGroup<'_> {
     /// Whether every byte of the access has been written. Memory that has no shadow counts as written.
@@ -32,7 +39,7 @@ impl AccessGroup<'_> {
         let is_unwritten = |address: u64| {
             shadow.read::<1>(self.shadow_offset(address)) == [UNWRITTEN]
                 && self.region.is_none_or(|it| {
-                    address < it.allocation.base + it.allocation.size && !it.is_written_by_host(address)
+                    address < it.allocation.base + it.allocation.size && may_be_unwritten(it, address)
                 })
         };
         let bytes =
@@ -59,7 +66,7 @@ impl AccessGroup<'_> {
     pub(super) fn mark_written(&self, shadow: &Span, lane: usize, tainted: u64) {
         let first = self.shadow_offset(self.lanes.address(lane));
         for byte in 0..usize::from(self.access.bytes) {
-            if matches!(shadow.read(first + byte), [UNWRITTEN | WRITTEN]) {
+            if matches!(shadow.read(first + byte), [UNWRITTEN | WRITTEN | STALE]) {
                 shadow.write(first + byte, [if tainted >> byte & 1 == 0 { WRITTEN } else { UNWRITTEN }]);
             }
         }
