@@ -8,6 +8,7 @@ pub mod cuda;
 mod elf;
 mod error;
 pub mod fit;
+mod fortran;
 mod gcc;
 pub mod host;
 mod image;
@@ -15,7 +16,9 @@ mod intel;
 mod llvm;
 mod sites;
 mod source;
+pub mod variables;
 
 pub use error::{Error, KEEP_PTX};
+pub use fortran::demangled_fortran;
 pub use sites::SiteTable;
 pub use source::{Frame, Location, Region, SourceMap, demangled};

@@ -8,6 +8,9 @@ use std::{mem, ptr};
 
 use wavesim_loader::{Location, host};
 
+/// How the names of the runtimes' libraries start.
+pub(crate) const RUNTIMES: [&str; 6] = ["libomp", "libiomp", "libgomp", "libc.", "libstdc++", "libgfortran"];
+
 /// The first fields of `struct link_map`, the dynamic linker's record of a loaded file.
 #[repr(C)]
 struct LinkMap {
@@ -19,7 +22,7 @@ struct LinkMap {
 pub(crate) struct Frame {
     pub file: &'static CStr,
     /// The address as `file` has it, without the offset at which the file is loaded.
-    address: u64,
+    pub address: u64,
     /// The function's name, or nothing if the file does not export the function.
     pub function: &'static [u8],
 }
@@ -46,7 +49,7 @@ impl Frame {
         Self::at(Self::own as *const () as usize)
     }
 
-    fn path(&self) -> &Path {
+    pub fn path(&self) -> &Path {
         Path::new(OsStr::from_bytes(self.file.to_bytes()))
     }
 
@@ -72,7 +75,6 @@ pub(crate) fn frames(faulted: Option<usize>) -> impl Iterator<Item = Frame> {
 
 /// The innermost line on this thread's stack that the user wrote.
 pub(crate) fn calling_line(faulted: Option<usize>) -> Option<Location> {
-    const RUNTIMES: [&str; 6] = ["libomp", "libiomp", "libgomp", "libc.", "libstdc++", "libgfortran"];
     let user_frames = frames(faulted).filter(|frame| !frame.is_in(&RUNTIMES));
     user_frames.filter_map(|frame| host::locate(frame.path(), frame.address)).find(|at| !at.is_system())
 }

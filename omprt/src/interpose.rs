@@ -1,9 +1,11 @@
-//! Helpers for standing in for functions of the C library. Interposing works because `wavesim run` preloads this
-//! library.
+//! Helpers for standing in for functions of the C library and of OpenMP runtimes. Interposing works
+//! because `wavesim run` preloads this library.
 #![expect(unsafe_code, reason = "looks up functions by name")]
 
 use std::ffi::{CStr, c_void};
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+
+use crate::call_stack::{Frame, frames};
 
 /// The next definition of a function after this library's: the C library's, or that of a library preloaded later.
 macro_rules! next {
@@ -37,6 +39,43 @@ macro_rules! by_caller {
             )
         }
     };
+}
+
+/// Exports functions of an OpenMP runtime. In its body, the name in brackets is a closure that forwards the call.
+macro_rules! stand_in {
+    ($(fn $name:ident[$forward:ident]($($argument:ident: $type:ty),*) $(-> $result:ty)? $body:block)*) => {$(
+        #[unsafe(no_mangle)]
+        unsafe extern "C" fn $name($($argument: $type),*) $(-> $result)? {
+            static ADDRESS: std::sync::OnceLock<usize> = std::sync::OnceLock::new();
+            let name = concat!(stringify!($name), "\0").as_bytes();
+            let name = || std::ffi::CStr::from_bytes_until_nul(name).unwrap_or_default();
+            let address = *ADDRESS.get_or_init(|| $crate::interpose::find_in_runtime(name()));
+            // SAFETY: the runtime declares the function with this signature, and the arguments are the caller's.
+            let $forward = || unsafe {
+                std::mem::transmute::<usize, unsafe extern "C" fn($($type),*) $(-> $result)?>(address)($($argument),*)
+            };
+            $body
+        }
+    )*};
+}
+
+/// The address of a function of the program's OpenMP runtime.
+pub(crate) fn find_in_runtime(name: &CStr) -> usize {
+    let own_file = Frame::own().map(|frame| frame.file);
+    // SAFETY: the names are C strings, and nothing is loaded.
+    let symbol = |library: *mut c_void| Some(unsafe { libc::dlsym(library, name.as_ptr()) }.addr());
+    let is_runtimes = |&address: &usize| Frame::at(address).is_some_and(|frame| Some(frame.file) != own_file);
+    // If the runtime came with a library that was opened by `dlopen`, only that library's handle leads to it.
+    let through_callers = || {
+        // SAFETY: the name is a C string, and nothing is loaded.
+        let open =
+            |frame: Frame| unsafe { libc::dlopen(frame.file.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD) };
+        frames(None).map(open).filter_map(symbol).find(is_runtimes)
+    };
+    symbol(libc::RTLD_NEXT).filter(is_runtimes).or_else(through_callers).unwrap_or_else(|| {
+        eprintln!("wavesim: error: the program calls {name:?}, but has not loaded an OpenMP runtime with it");
+        std::process::abort()
+    })
 }
 
 /// Finds the next definition of `name`, and caches its address in `cached`. No lock may be taken here, since locks call

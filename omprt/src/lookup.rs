@@ -7,7 +7,7 @@
 use std::ffi::{CStr, c_char, c_int, c_void};
 
 use crate::call_stack::Frame;
-use crate::channel;
+use crate::{channel, mapping};
 
 /// The names by which OpenMP runtimes open a driver. The interfaces of the vendors that are not simulated report no
 /// GPU, which hides any real GPU.
@@ -32,7 +32,9 @@ unsafe extern "C" fn redirect(path: *const c_char) -> OpenCall {
     let given = unsafe { path.as_ref().map(|path| CStr::from_ptr(path).to_bytes()) };
     let name = given.and_then(|given| given.rsplit(|&byte| byte == b'/').next()).unwrap_or_default();
     let is_driver = DRIVER_NAMES.iter().any(|driver| name.starts_with(driver.as_bytes()));
-    let own_library = (is_driver && std::env::var_os(channel::VARIABLE).is_some()).then(Frame::own).flatten();
+    let is_answered = is_driver || mapping::is_search_for_tools(name);
+    let own_library =
+        (is_answered && std::env::var_os(channel::VARIABLE).is_some()).then(Frame::own).flatten();
     OpenCall {
         path: own_library.map_or(path, |frame| frame.file.as_ptr()),
         open: next!(dlopen: fn(*const c_char, c_int) -> *mut c_void),

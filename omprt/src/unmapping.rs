@@ -8,6 +8,7 @@ use std::ffi::{c_int, c_void};
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
+use crate::host_memory::hooks;
 use crate::interpose::{find, look_up};
 use crate::platform::watching_platform;
 
@@ -82,6 +83,16 @@ unsafe fn mapped_size(block: *mut c_void) -> usize {
     Some(unsafe { libc::malloc_usable_size(block) }).filter(|&size| size >= MIN_MAPPED_BYTES).unwrap_or(0)
 }
 
+/// Tells the checks that a block is about to be freed or moved.
+///
+/// # Safety
+/// `block` must be null, or come from `malloc`.
+unsafe fn note_freed(block: *mut c_void) {
+    // SAFETY: the block is the allocator's.
+    let size = || if IS_GNU_ALLOCATOR.load(Relaxed) { unsafe { libc::malloc_usable_size(block) } } else { 0 };
+    hooks::free(block.addr() as u64, || size() as u64);
+}
+
 #[unsafe(no_mangle)]
 unsafe extern "C" fn free(block: *mut c_void) {
     if NEXT_FREE.load(Relaxed) == 0 {
@@ -91,6 +102,7 @@ unsafe extern "C" fn free(block: *mut c_void) {
     unsafe {
         let next: Option<unsafe extern "C" fn(*mut c_void)> = std::mem::transmute(NEXT_FREE.load(Relaxed));
         if let Some(next) = next {
+            note_freed(block);
             releasing(block, mapped_size(block), || next(block));
         }
     }
@@ -99,7 +111,10 @@ unsafe extern "C" fn free(block: *mut c_void) {
 #[unsafe(no_mangle)]
 unsafe extern "C" fn realloc(block: *mut c_void, size: usize) -> *mut c_void {
     // SAFETY: the arguments are the caller's.
-    unsafe { releasing(block, mapped_size(block), || next_realloc()(block, size)) }
+    unsafe {
+        note_freed(block);
+        releasing(block, mapped_size(block), || next_realloc()(block, size))
+    }
 }
 
 by_caller!(munmap, real_munmap, watched_munmap);
@@ -111,6 +126,7 @@ unsafe extern "C" fn real_munmap(start: *mut c_void, size: usize) -> c_int {
 }
 
 unsafe extern "C" fn watched_munmap(start: *mut c_void, size: usize) -> c_int {
+    hooks::release(start.addr() as u64, size as u64);
     // SAFETY: the arguments are the caller's.
     releasing(start, size, || unsafe { real_munmap(start, size) })
 }

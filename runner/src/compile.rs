@@ -24,5 +24,6 @@ pub fn arguments(
 
 /// What a build must add for these checks.
 pub fn instrumentation(checks: Checks) -> Instrumentation {
-    Instrumentation { site_table: checks.names().next().is_some(), host: checks.memory || checks.stale }
+    let is_checked = checks.names().next().is_some();
+    Instrumentation { site_table: is_checked, variables: is_checked, host: checks.memory || checks.stale }
 }

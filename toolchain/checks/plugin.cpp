@@ -1,7 +1,9 @@
 // An LLVM pass plugin that tells wavesim's checks what machine code does not show: which accesses are atomic, which
 // variable each is meant for, and which are the OpenMP runtime's.
 //
-// It changes only debug information, so the device's instructions are the same with it and without it.
+// In the device's code it changes only debug information, so the instructions are the same with it and without it. On
+// request, it also has the host's code report its accesses.
+#include "host_accesses.h"
 #include "runtime_calls.h"
 #include "sites.h"
 #include "variables.h"
@@ -27,6 +29,16 @@ template <class Unit, void annotate(Unit &)> struct Annotation : PassInfoMixin<A
   }
 };
 
+cl::opt<bool> instrumentsHost("wavesim-host-hooks", cl::desc("Have the host's code report its accesses"));
+
+struct HostInstrumentation : PassInfoMixin<HostInstrumentation> {
+  static bool isRequired() { return true; }
+
+  static PreservedAnalyses run(Module &module, ModuleAnalysisManager &) {
+    return reportHostAccesses(module) ? PreservedAnalyses::none() : PreservedAnalyses::all();
+  }
+};
+
 // Only PTX can be made without link-time optimisation.
 void addSiteTableUnlessLinkedLater(Module &module) {
   if (Triple(module.getTargetTriple()).isNVPTX() && !module.getModuleFlag("ThinLTO")) addSiteTable(module);
@@ -42,6 +54,9 @@ extern "C" llvm::PassPluginLibraryInfo llvmGetPassPluginInfo() {
   using namespace wavesim;
   return {LLVM_PLUGIN_API_VERSION, "wavesim-checks", "1", [](PassBuilder &builder) {
             builder.registerPipelineStartEPCallback(adds<Module, markRuntimeCalls>);
+            builder.registerPipelineStartEPCallback([](ModulePassManager &passes, auto...) {
+              if (instrumentsHost) passes.addPass(HostInstrumentation());
+            });
             builder.registerPeepholeEPCallback(adds<Function, nameLdsVariables>);
             builder.registerOptimizerLastEPCallback(adds<Module, addSiteTableUnlessLinkedLater>);
             builder.registerFullLinkTimeOptimizationLastEPCallback(adds<Module, addSiteTable>);

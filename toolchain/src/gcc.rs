@@ -9,9 +9,10 @@ use super::command::{HOST_LIBRARIES, run};
 use super::command_line::{CommandLine, Language};
 use super::compiler::Compiler;
 use super::device::Support;
+use super::instrumentation::Instrumentation;
 use super::objects::Objects;
 use super::part::{Part, require};
-use super::support;
+use super::{host_hooks, support};
 
 /// The version of GCC in Debian 12.
 const VERSION: u32 = 12;
@@ -87,11 +88,22 @@ pub fn probe(gcc: &Compiler) -> Result<()> {
     require(&[offload_part(Some(gcc))])
 }
 
-pub fn build(gcc: &Compiler, line: &CommandLine) -> Result<ExitStatus> {
+pub fn build(
+    gcc: &Compiler,
+    line: &CommandLine,
+    objects: &Objects,
+    instrumentation: Instrumentation,
+) -> Result<ExitStatus> {
     probe(gcc)?;
     let mut command = gcc.command();
     // Line tables put source lines in reports and change no code. The user's flags come later, and win.
     command.args(OFFLOAD).arg("-g1");
+    if instrumentation.variables {
+        command.args(["-g2", "-foffload-options=nvptx-none=-g1"]);
+    }
+    if instrumentation.host {
+        command.arg(host_hooks::gcc_flag(&sibling(gcc, "gcc")?)?);
+    }
     if line.links() {
         command.args(LINK).arg(device_library(gcc)?);
         // In position-independent code a recursive function calls itself through an alias that the device lacks.
@@ -102,6 +114,9 @@ pub fn build(gcc: &Compiler, line: &CommandLine) -> Result<ExitStatus> {
     // `_FORTIFY_SOURCE` makes glibc's headers call checking functions that the device lacks.
     command.arg("-U_FORTIFY_SOURCE");
     if line.links() {
+        if instrumentation.host || objects.need_host_hooks {
+            command.args(host_hooks::link_flags(&sibling(gcc, "gcc")?)?);
+        }
         command.args(HOST_LIBRARIES);
         // The code that registers the kernels needs libgomp, but joins the link only after unused libraries have been
         // dropped.

@@ -5,6 +5,8 @@
 pub struct Instrumentation {
     /// Whether the device's code gets a table that describes each of its accesses.
     pub site_table: bool,
+    /// Whether the host's code gets the debug information by which findings name variables and their elements.
+    pub variables: bool,
     /// Whether the host's code reports its accesses to the driver.
     pub host: bool,
 }

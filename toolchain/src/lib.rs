@@ -11,6 +11,7 @@ mod command_line;
 mod compiler;
 mod device;
 mod gcc;
+mod host_hooks;
 mod instrumentation;
 mod intel;
 mod llvm;
@@ -91,9 +92,14 @@ pub fn build(
         Family::Intel => intel::substitutions(&line),
         Family::Llvm | Family::Rocm => llvm::substitutions(&compiler, gpu, &line),
     };
+    let instrumentation = Instrumentation {
+        host: instrumentation.host && host_hooks::are_possible(&line),
+        variables: instrumentation.variables && !line.mentions_debugging,
+        ..instrumentation
+    };
     let record = record::PendingRecord::new(&compiler, &asked, substitutions);
     let status = match compiler.family {
-        Family::Gcc => gcc::build(&compiler, &line),
+        Family::Gcc => gcc::build(&compiler, &line, &objects, instrumentation),
         Family::Intel => intel::build(&compiler, &line, &objects),
         Family::Llvm | Family::Rocm => llvm::build(
             &compiler,

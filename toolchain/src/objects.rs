@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use super::command_line::CommandLine;
 use super::compiler::{Compiler, Family};
+use super::host_hooks;
 
 /// The formats in which an object lists its kernels. A link that expects another format drops the kernels with no
 /// message.
@@ -56,6 +57,8 @@ pub struct Objects {
     pub need_ifx: bool,
     /// Whether the files have flang's `parallel` with an `if` clause.
     pub need_parallel_if: bool,
+    /// Whether the files were built to report the host's accesses.
+    pub need_host_hooks: bool,
 }
 
 impl Objects {
@@ -70,6 +73,7 @@ impl Objects {
                 objects.add(file, &String::from_utf8_lossy(&bytes));
             }
         }
+        objects.need_host_hooks &= !line.has_flag("-fsanitize=thread");
         objects
     }
 
@@ -88,6 +92,7 @@ impl Objects {
         self.need_gfortran |= text.contains("_gfortran_");
         self.need_flang |= text.contains("_FortranA");
         self.need_parallel_if |= text.contains("__kmpc_fork_call_if");
+        self.need_host_hooks |= host_hooks::STARTERS.iter().any(|it| text.contains(it));
         self.need_ifx |=
             ["\0for_set_reentrancy\0", "\0for_write_", "\0for_alloc"].iter().any(|it| text.contains(it));
     }

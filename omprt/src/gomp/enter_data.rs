@@ -9,6 +9,8 @@ use wavesim_sim::memory::{Purpose, Section};
 use super::api::*;
 use super::entry::{Entry, MapArrays, Variable};
 use super::library::Libgomp;
+use super::mappings;
+use crate::mapping::Directive;
 
 /// The smallest alignment that libgomp gives an allocation.
 const MIN_ALIGNMENT: u64 = 8;
@@ -32,9 +34,10 @@ impl Construct {
         unsafe { (libgomp.enter_exit_data)(self.device, count, hosts, sizes, kinds, 0, ptr::null_mut()) };
 
         let Some(device) = device else { return };
-        for (variable, start) in
-            variables.iter().zip(device.addresses(variables.iter().map(|it| it.host.start)))
-        {
+        let starts = device.addresses(variables.iter().map(|it| it.host.start));
+        let placed = || variables.iter().zip(starts.iter().copied());
+        mappings::allocated(device.memory, Directive::EnterData, &self.entries, placed());
+        for (variable, start) in placed() {
             let (end, spare) = (start + variable.size(), variable.alignment.max(MIN_ALIGNMENT) - 1);
             let is_alone = |base: u64, size: u64| start - base <= spare && end + spare == base + size;
             if let Some(allocation) = device.memory.allocation(start).filter(|it| is_alone(it.base, it.size))
@@ -65,14 +68,16 @@ unsafe extern "C" fn GOMP_target_enter_exit_data(
     depend: *mut c_void,
 ) {
     let libgomp = Libgomp::get();
+    // SAFETY: the compiler passes arrays of `count` elements.
+    let entries = unsafe { Entry::list(count, hosts, sizes, kinds) };
     // Any flag but `nowait` means that the construct is `target exit data`.
-    let Some(device) = (flags & !GOMP_TARGET_FLAG_NOWAIT == 0).then(|| libgomp.device(number)).flatten()
-    else {
+    let directive =
+        if flags & !GOMP_TARGET_FLAG_NOWAIT == 0 { Directive::EnterData } else { Directive::ExitData };
+    let device = libgomp.device(number).inspect(|device| mappings::enter(device, directive, &entries));
+    let Some(device) = device.filter(|_| directive == Directive::EnterData) else {
         // SAFETY: the arguments are the caller's.
         return unsafe { (libgomp.enter_exit_data)(number, count, hosts, sizes, kinds, flags, depend) };
     };
-    // SAFETY: the compiler passes arrays of `count` elements.
-    let entries = unsafe { Entry::list(count, hosts, sizes, kinds) };
     let construct = Construct { device: device.number, entries };
     if depend.is_null() {
         return construct.enter();

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::api::*;
+use crate::mapping::{Clause, Item};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Entry {
@@ -40,11 +41,46 @@ impl Entry {
         (0..count).map(entry).collect()
     }
 
+    fn is_implicit(self) -> bool {
+        self.kind & GOMP_MAP_FLAG_SPECIAL_BITS == GOMP_MAP_IMPLICIT
+    }
+
+    /// The `gomp_map_kind`, without the flag for an implicit clause.
+    fn code(self) -> u16 {
+        self.kind & if self.is_implicit() { 0xff & !GOMP_MAP_IMPLICIT } else { 0xff }
+    }
+
+    /// The list item that the entry stands for, unless it is one that the compiler adds for a pointer or a descriptor.
+    pub fn item(self) -> Option<Item> {
+        let (kind, code) = (self.kind()?, self.code());
+        let size = match kind {
+            Kind::Opaque | Kind::Present | Kind::Firstprivate => self.size,
+            _ if code == GOMP_MAP_ZERO_LEN_ARRAY_SECTION => 0,
+            _ => return None,
+        };
+        let has = |direction: u16| code != GOMP_MAP_FORCE_PRESENT && size > 0 && code & direction != 0;
+        let (is_implicit, is_firstprivate) = (self.is_implicit(), kind == Kind::Firstprivate);
+        let clause = Clause { to: has(GOMP_MAP_TO), from: has(GOMP_MAP_FROM), is_implicit, is_firstprivate };
+        Some(Item { host: self.host..self.host.checked_add(size)?, clause, ..Item::default() })
+    }
+
+    /// The host's bytes whose new copy libgomp writes because of this entry.
+    pub fn written_bytes(self) -> Option<Range<u64>> {
+        let is_pointer =
+            [GOMP_MAP_ALWAYS_POINTER, GOMP_MAP_ATTACH, GOMP_MAP_ATTACH_ZERO_LENGTH_ARRAY_SECTION]
+                .contains(&self.code());
+        let size = match self.kind()? {
+            Kind::Descriptor | Kind::Firstprivate => self.size,
+            Kind::Opaque | Kind::Present if self.code() & GOMP_MAP_TO != 0 => self.size,
+            kind if is_pointer || kind == Kind::Pointer => 8,
+            _ => return None,
+        };
+        Some(self.host..self.host.checked_add(size)?)
+    }
+
     /// Gives `None` for a kind that only a later GCC has, and for an iterator, whose size is all ones.
     fn kind(self) -> Option<Kind> {
-        let code = self.kind & 0xff;
-        let is_implicit = code & GOMP_MAP_FLAG_SPECIAL_BITS == GOMP_MAP_IMPLICIT;
-        Some(match if is_implicit { code & !GOMP_MAP_IMPLICIT } else { code } {
+        Some(match self.code() {
             GOMP_MAP_ALLOC
             | GOMP_MAP_TO
             | GOMP_MAP_FROM

@@ -11,6 +11,8 @@ use super::api::*;
 use super::entry::{Entry, Variable};
 use super::fake_address::{FAKE_BYTES, unused_host_address};
 use super::library::Device;
+use super::mappings;
+use crate::mapping::Directive;
 
 /// The usual size of a gap. It is whole cache lines, so each variable keeps its alignment. libgomp copies small
 /// neighbours to the device in one transfer, and a much wider gap would stop that.
@@ -31,6 +33,8 @@ struct Gap {
 pub(super) struct ListWithGaps {
     pub entries: Vec<Entry>,
     gaps: Vec<Gap>,
+    /// The variables that the construct allocates. Their indices are those of the original entries.
+    allocated: Vec<Variable>,
     /// The index of each original entry in the new list.
     positions: Vec<usize>,
     /// How many bytes the added entries take in the table of addresses, if there is one.
@@ -42,13 +46,19 @@ impl ListWithGaps {
     pub fn new(device: &Device, original: &[Entry]) -> Option<Self> {
         let variables = Variable::all(original)?;
         let mut variables = variables.iter().zip(device.needs_allocation(&variables)).peekable();
-        let mut with_gaps =
-            Self { entries: Vec::new(), gaps: Vec::new(), positions: Vec::new(), table_growth: 0 };
+        let mut with_gaps = Self {
+            entries: Vec::new(),
+            gaps: Vec::new(),
+            allocated: Vec::new(),
+            positions: Vec::new(),
+            table_growth: 0,
+        };
         // The size of the previous variable, if libgomp allocates that variable.
         let mut before = None;
         for (position, &entry) in original.iter().enumerate() {
             if let Some((variable, is_allocated)) = variables.next_if(|(it, _)| it.position == position) {
                 let size = is_allocated.then(|| variable.size());
+                with_gaps.allocated.extend(is_allocated.then(|| variable.clone()));
                 if let Some(largest) = std::mem::replace(&mut before, size).max(size) {
                     let first_byte = with_gaps.entries.len() + 1 + variable.first_byte - position;
                     with_gaps
@@ -92,6 +102,13 @@ impl ListWithGaps {
     /// Takes a value for each entry, and gives the values of the original entries.
     pub fn original(&self, values: &[u64]) -> impl Iterator<Item = u64> {
         self.positions.iter().map(|&position| values[position])
+    }
+
+    /// Tells the checks of the new variables, given each entry's device address.
+    pub fn report_allocations(&self, memory: &Memory, directive: Directive, addresses: &[u64]) {
+        let original = Vec::from_iter(self.positions.iter().map(|&position| self.entries[position]));
+        let variables = self.allocated.iter().map(|it| (it, addresses[self.positions[it.first_byte]]));
+        mappings::allocated(memory, directive, &original, variables);
     }
 
     /// Marks the gaps as out of bounds, given each entry's device address. The bytes before the first gap get the

@@ -22,6 +22,7 @@ pub(super) struct Libgomp {
     pub target_data: unsafe extern "C" fn(c_int, usize, *mut u64, *const u64, *const u16),
     pub enter_exit_data:
         unsafe extern "C" fn(c_int, usize, *mut u64, *const u64, *const u16, c_uint, Pointer),
+    pub update: unsafe extern "C" fn(c_int, usize, *mut u64, *const u64, *const u16, c_uint, Pointer),
     pub task:
         unsafe extern "C" fn(Code, Pointer, Pointer, usize, usize, bool, c_uint, Pointer, c_int, Pointer),
     /// The address of `GOMP_PLUGIN_error`.
@@ -44,7 +45,7 @@ unsafe fn symbol(library: Pointer, name: &CStr) -> Option<Pointer> {
 fn open() -> Option<Pointer> {
     const FLAGS: c_int = libc::RTLD_LAZY | libc::RTLD_NOLOAD;
     // A function of libgomp's that this library does not stand in for.
-    const NAME: &CStr = c"GOMP_target_update_ext";
+    const NAME: &CStr = c"GOMP_target_end_data";
     // SAFETY: the names are C strings, nothing is loaded, and zeros are a valid `Dl_info`.
     unsafe {
         // If libgomp came with a library that was opened by `dlopen`, only that library's handle leads to it.
@@ -73,6 +74,7 @@ impl Libgomp {
                 target: transmute_copy(&symbol(library, c"GOMP_target_ext")?),
                 target_data: transmute_copy(&symbol(library, c"GOMP_target_data_ext")?),
                 enter_exit_data: transmute_copy(&symbol(library, c"GOMP_target_enter_exit_data")?),
+                update: transmute_copy(&symbol(library, c"GOMP_target_update_ext")?),
                 task: transmute_copy(&symbol(library, c"GOMP_task")?),
                 plugin_error: symbol(library, c"GOMP_PLUGIN_error")? as usize,
                 end_data: transmute_copy(&symbol(library, c"GOMP_target_end_data")?),

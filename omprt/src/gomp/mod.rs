@@ -1,4 +1,4 @@
-//! The bounds check's view into libgomp, GCC's OpenMP runtime.
+//! The checks' view into libgomp, GCC's OpenMP runtime.
 //!
 //! libgomp packs a construct's variables into one allocation, and refuses some bad calls without telling the driver. So
 //! this library, which is preloaded, stands in for the calls that map variables and for the one that reports errors,
@@ -13,6 +13,7 @@ mod errors;
 mod fake_address;
 mod gaps;
 mod library;
+mod mappings;
 
 use std::cell::Cell;
 use std::ffi::{c_int, c_uint, c_void};
@@ -24,6 +25,8 @@ pub(crate) use errors::note_range_query;
 use gaps::ListWithGaps;
 use library::Libgomp;
 use wavesim_sim::memory::{Memory, Purpose};
+
+use crate::mapping::Directive;
 
 thread_local! {
     /// The map list of the `target` construct that this thread is in, if gaps were added to the list.
@@ -43,6 +46,7 @@ pub(crate) fn before_launch(memory: &Memory, arguments: &[u8]) {
     // A task that runs while the construct waits for its dependences may launch something else.
     if is_read && with_gaps.is_own_table(&addresses) {
         with_gaps.divide(memory, &addresses, Purpose::Arguments);
+        with_gaps.report_allocations(memory, Directive::Target, &addresses);
         let original = Vec::from_iter(with_gaps.original(&addresses).flat_map(u64::to_le_bytes));
         memory.write(table, &original).expect("the table has just been read");
     }
@@ -65,6 +69,7 @@ unsafe extern "C" fn GOMP_target_ext(
     let entries = unsafe { Entry::list(count, hosts, sizes, kinds) };
     // A region that falls back to the host receives the map list itself, so its list must not change.
     let offload_device = libgomp.device(device).filter(|device| device.is_present(function as u64));
+    offload_device.iter().for_each(|device| mappings::enter(device, Directive::Target, &entries));
     let with_gaps = offload_device.and_then(|device| ListWithGaps::for_target(&device, &entries));
     let outer = TARGET.replace(with_gaps.as_ref().map_or(ptr::null(), ptr::from_ref));
     // SAFETY: the arguments are the caller's, or describe the same variables.
@@ -94,8 +99,9 @@ unsafe extern "C" fn GOMP_target_data_ext(
     let libgomp = Libgomp::get();
     // SAFETY: the compiler passes arrays of `count` elements.
     let entries = unsafe { Entry::list(count, hosts, sizes, kinds) };
-    let with_gaps =
-        libgomp.device(number).and_then(|device| Some((ListWithGaps::new(&device, &entries)?, device)));
+    let device =
+        libgomp.device(number).inspect(|device| mappings::enter(device, Directive::EnterData, &entries));
+    let with_gaps = device.and_then(|device| Some((ListWithGaps::new(&device, &entries)?, device)));
     let Some((with_gaps, device)) = with_gaps else {
         // SAFETY: the arguments are the caller's.
         return unsafe { (libgomp.target_data)(number, count, hosts, sizes, kinds) };
@@ -111,4 +117,23 @@ unsafe extern "C" fn GOMP_target_data_ext(
     results.iter_mut().zip(with_gaps.original(&list.hosts)).for_each(|(result, host)| *result = host);
     let addresses = device.addresses(with_gaps.entries.iter().map(|entry| entry.host));
     with_gaps.divide(device.memory, &addresses, Purpose::Data);
+    with_gaps.report_allocations(device.memory, Directive::EnterData, &addresses);
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn GOMP_target_update_ext(
+    number: c_int,
+    count: usize,
+    hosts: *mut u64,
+    sizes: *const u64,
+    kinds: *const u16,
+    flags: c_uint,
+    depend: *mut c_void,
+) {
+    let libgomp = Libgomp::get();
+    // SAFETY: the compiler passes arrays of `count` elements.
+    let entries = unsafe { Entry::list(count, hosts, sizes, kinds) };
+    libgomp.device(number).inspect(|device| mappings::enter(device, Directive::Update, &entries));
+    // SAFETY: the arguments are the caller's.
+    unsafe { (libgomp.update)(number, count, hosts, sizes, kinds, flags, depend) }
 }

@@ -17,6 +17,7 @@ use super::Platform;
 use crate::boundary::driver_call;
 use crate::channel::Event;
 use crate::clock::host;
+use crate::mapping::Mappings;
 use crate::route::{Crossing, Route};
 use crate::timeline::{Moment, Span};
 use crate::{fork, journal, unmapping};
@@ -299,6 +300,7 @@ impl Platform {
     /// Frees the allocation that starts at `base`.
     pub fn free(&self, base: u64) -> Result<(), MemoryError> {
         let size = self.memory.allocation(base).map_or(0, |it| it.size);
+        Mappings::of(self).inspect(|mappings| mappings.freed(base..base + size));
         self.releasing(&(base..base + size), || self.memory.free(base))
     }
 }

@@ -22,6 +22,7 @@ use wavesim_sim::{Checks, Device, Gpu, Kernel, Launch, Module};
 
 use crate::channel::{self, Event, SharedCounters};
 use crate::host_check::HostCheck;
+use crate::mapping::Mappings;
 use crate::overlap::Overlaps;
 use crate::timeline::{Moment, Span, Timeline};
 use crate::{clock, console, fork, host_addresses, host_fault, journal, progress, scheduler};
@@ -108,8 +109,9 @@ impl Platform {
         Ok(platform)
     }
 
-    /// Records that the program has target regions, if a module that has just been loaded holds any.
+    /// Takes note of a module that has just been loaded: of its variables, and of whether it has target regions.
     pub fn note_module(&self, module: &Module) {
+        Mappings::of(self).inspect(|mappings| mappings.loaded(module));
         if module.kernels().any(|kernel| channel::is_target_region(&kernel.properties().name)) {
             journal::record(&Event::Loaded(self.process));
         }
@@ -134,9 +136,12 @@ impl Platform {
         if let Some(finding) = self.timeout_finding(Duration::ZERO) {
             journal::fail(kernel.place(finding));
         }
-        if channel::is_target_region(&kernel.properties().name) {
+        let (mappings, is_target_region) =
+            (Mappings::of(self), channel::is_target_region(&kernel.properties().name));
+        if is_target_region {
             self.first_region.call_once(|| {
                 journal::record(&Event::Offloaded(self.process));
+                mappings.inspect(|mappings| mappings.before_first_region());
                 if self.memory.is_unified() {
                     host_addresses::start_threads_apart(&self.devices);
                 }
@@ -146,8 +151,10 @@ impl Platform {
         scheduler::at(after).await;
         let overlaps = [&self.overlaps_on[device], &self.overlaps];
         overlaps.iter().for_each(|it| it.lock().begin_launch());
+        mappings.inspect(|mappings| mappings.before_launch());
         let outcome = scheduler::run_launch(device, kernel, launch, after).await;
         let mut launch = outcome.unwrap_or_else(|finding| journal::fail(finding));
+        mappings.inspect(|mappings| mappings.after_launch(is_target_region));
         self.after_launch(launch.timing.as_ref().is_some_and(|timing| !timing.estimated));
         let span = match launch.start_ns.zip(launch.timing.as_ref()) {
             Some((start_ns, timing)) => self.timeline.launch(&self.gpu, after, start_ns, timing.time_ns),

@@ -11,6 +11,7 @@ use super::Platform;
 use crate::channel::Event;
 use crate::clock::host::InDriver;
 use crate::journal;
+use crate::mapping::Mappings;
 use crate::route::{Crossing, Route};
 use crate::timeline::{Moment, Span};
 
@@ -47,7 +48,7 @@ impl Platform {
     }
 
     /// The device whose memory holds an address.
-    pub(super) fn device_at(&self, address: u64) -> Option<usize> {
+    pub fn device_at(&self, address: u64) -> Option<usize> {
         match self.memory.allocation(address)?.owner {
             Owner::Device(device) => Some(device as usize),
             Owner::Host => None,
@@ -132,8 +133,10 @@ impl Platform {
                     ptr::copy(from as *const u8, to as *mut u8, size);
                     Ok(())
                 }
-            }
+            }?
         }
+        Mappings::of(self).inspect(|mappings| mappings.copied(to, from, size as u64));
+        Ok(())
     }
 
     /// Checks that a range which starts in an allocation also ends in it. This is stricter than [`Self::is_simulated`],

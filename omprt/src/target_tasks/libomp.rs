@@ -2,11 +2,11 @@
 #![expect(unsafe_code, reason = "stands in for functions of libomp")]
 
 use std::cell::Cell;
-use std::ffi::{CStr, c_void};
+use std::slice;
 use std::sync::OnceLock;
-use std::{mem, slice};
 
-use crate::call_stack::{Frame, frames};
+use crate::call_stack::Frame;
+use crate::interpose::find_in_runtime;
 
 /// `kmp_routine_entry_t`, which takes the number of the thread, and the task.
 pub(super) type Routine = unsafe extern "C" fn(i32, *mut Task) -> i32;
@@ -37,42 +37,6 @@ impl Dependence {
     }
 }
 
-/// The address of one of the runtime's functions.
-fn find(name: &CStr) -> usize {
-    let own_file = Frame::own().map(|frame| frame.file);
-    // SAFETY: the names are C strings, and nothing is loaded.
-    let symbol = |library: *mut c_void| Some(unsafe { libc::dlsym(library, name.as_ptr()) }.addr());
-    let is_runtimes = |&address: &usize| Frame::at(address).is_some_and(|frame| Some(frame.file) != own_file);
-    // If the runtime came with a library that was opened by `dlopen`, only that library's handle leads to it.
-    let through_callers = || {
-        // SAFETY: the name is a C string, and nothing is loaded.
-        let open =
-            |frame: Frame| unsafe { libc::dlopen(frame.file.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD) };
-        frames(None).map(open).filter_map(symbol).find(is_runtimes)
-    };
-    symbol(libc::RTLD_NEXT).filter(is_runtimes).or_else(through_callers).unwrap_or_else(|| {
-        eprintln!("wavesim: error: the program calls {name:?}, but has not loaded an OpenMP runtime with it");
-        std::process::abort()
-    })
-}
-
-/// Exports each function. In its body, the name in brackets is a closure that forwards the call.
-macro_rules! stand_in {
-    ($(fn $name:ident[$forward:ident]($($argument:ident: $type:ty),*) $(-> $result:ty)? $body:block)*) => {$(
-        #[unsafe(no_mangle)]
-        unsafe extern "C" fn $name($($argument: $type),*) $(-> $result)? {
-            static ADDRESS: OnceLock<usize> = OnceLock::new();
-            let name = || CStr::from_bytes_until_nul(concat!(stringify!($name), "\0").as_bytes()).unwrap_or_default();
-            let address = *ADDRESS.get_or_init(|| find(name()));
-            // SAFETY: the runtime declares the function with this signature, and the arguments are the caller's.
-            let $forward = || unsafe {
-                mem::transmute::<usize, unsafe extern "C" fn($($type),*) $(-> $result)?>(address)($($argument),*)
-            };
-            $body
-        }
-    )*};
-}
-
 thread_local! {
     /// The target task that this thread has allocated, and has not submitted yet.
     static ALLOCATED: Cell<usize> = const { Cell::new(0) };
@@ -81,7 +45,9 @@ thread_local! {
 /// Whether the runtime is LLVM's. Intel's has the same functions, but runs target tasks in another way.
 fn is_llvms() -> bool {
     static ANSWER: OnceLock<bool> = OnceLock::new();
-    *ANSWER.get_or_init(|| Frame::at(find(c"__kmpc_omp_task")).is_some_and(|frame| frame.is_in(&["libomp"])))
+    *ANSWER.get_or_init(|| {
+        Frame::at(find_in_runtime(c"__kmpc_omp_task")).is_some_and(|frame| frame.is_in(&["libomp"]))
+    })
 }
 
 /// Submits a task by calling `forward`.

@@ -52,7 +52,12 @@ pub(crate) fn stale_bytes(group: &AccessGroup, lane: usize) -> u64 {
 }
 
 /// The finding for a load whose byte at `address` lacks the host's `write`. `usage` completes "the old value ...".
-pub(crate) fn finding(context: &Context, access: BadAccess, (address, write): (u64, WriteId), usage: &str) -> Finding {
+pub(crate) fn finding(
+    context: &Context,
+    access: BadAccess,
+    (address, write): (u64, WriteId),
+    usage: &str,
+) -> Finding {
     let memory = &context.grid.memory;
     let (file, line) = memory.write_log().get(write).line.unzip();
     let place = match file.as_ref().zip(line) {

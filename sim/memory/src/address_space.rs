@@ -11,8 +11,8 @@ use crate::layout::{self, Layout, Placement};
 use crate::mapping::Mapping;
 use crate::translation::Translation;
 use crate::{
-    Allocation, ByteState, Label, MemoryRegion, Misuse, WriteLog, Owner, PAGE, Purpose, Request, Residency, Section, Shadowing, Span,
-    host,
+    Allocation, ByteState, Label, MemoryRegion, Misuse, Owner, PAGE, Purpose, Request, Residency, Section,
+    Shadowing, Span, WriteLog, host,
 };
 
 /// How many freed allocations are remembered, to explain stale pointers.
@@ -66,7 +66,12 @@ pub struct Memory {
 impl Memory {
     /// An address space in which kernels reach only what is allocated from it.
     pub fn new() -> Self {
-        Self { map: RwLock::default(), residency: Mutex::default(), unified: false, write_log: WriteLog::default() }
+        Self {
+            map: RwLock::default(),
+            residency: Mutex::default(),
+            unified: false,
+            write_log: WriteLog::default(),
+        }
     }
 
     /// An address space in which kernels also reach all of this process's memory.
@@ -235,8 +240,10 @@ impl Memory {
         let nearest = self.nearest(address).filter(|_| self.is_near(address))?;
         let label = self.map.read().labels.nearest(nearest.base..nearest.base + nearest.size, address)?;
         // A module also has variables with no label.
-        (nearest.purpose == Purpose::Data || nearest.size == label.0.end - label.0.start || label.0.contains(&address))
-            .then_some(label)
+        (nearest.purpose == Purpose::Data
+            || nearest.size == label.0.end - label.0.start
+            || label.0.contains(&address))
+        .then_some(label)
     }
 
     /// Describes `address` in the program's own terms, if it is in or near memory that has a [label](Self::label).

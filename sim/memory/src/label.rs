@@ -70,6 +70,8 @@ impl Labels {
 }
 
 fn closest<'a>(labels: impl Iterator<Item = &'a Labelled>, address: u64) -> Option<Labelled> {
-    let distance = |it: &Range<u64>| it.start.saturating_sub(address).max(address.saturating_add(1).saturating_sub(it.end));
+    let distance = |it: &Range<u64>| {
+        it.start.saturating_sub(address).max(address.saturating_add(1).saturating_sub(it.end))
+    };
     labels.min_by_key(|(bytes, _)| distance(bytes)).cloned()
 }

@@ -69,7 +69,8 @@ impl MemoryRegion {
     ) -> Option<Self> {
         // A module's variables have values from the start.
         let needs_poison = allocation.host_visible && allocation.purpose != Purpose::Module;
-        let is_shadowed = shadowing != Shadowing::None && (!needs_poison || bytes.size() <= MAX_POISONED_BYTES);
+        let is_shadowed =
+            shadowing != Shadowing::None && (!needs_poison || bytes.size() <= MAX_POISONED_BYTES);
         if is_shadowed && needs_poison {
             bytes.span(0).fill_words(POISON);
         }
@@ -189,7 +190,8 @@ impl MemoryRegion {
     /// Updates the shadow for a copy. Copies of unwritten bytes are unwritten too.
     pub(crate) fn mark_copy(&self, to: u64, size: usize, source: Option<&Self>, from: u64) {
         self.last_writes().inspect(|writes| writes.clear(to..to + size as u64));
-        let knows_unwritten = |it: &&Self| !it.allocation.host_visible && it.allocation.purpose != Purpose::Module;
+        let knows_unwritten =
+            |it: &&Self| !it.allocation.host_visible && it.allocation.purpose != Purpose::Module;
         let source_states = source.filter(knows_unwritten).and_then(|it| it.states(from));
         match (self.states(to), source_states) {
             (Some(states), Some(source_states)) => states.copy_from(&source_states.first(size)),

@@ -16,7 +16,7 @@ use crate::compiler::{Compiler, Family};
 use crate::device::Support;
 use crate::instrumentation::Instrumentation;
 use crate::objects::Objects;
-use crate::support;
+use crate::{host_hooks, support};
 
 /// The host's part of a `parallel` construct with an `if` clause, for flang.
 const PARALLEL_IF: Support = Support { name: "parallel_if.c", source: include_str!("parallel_if.c") };
@@ -33,6 +33,8 @@ struct Llvm<'a> {
     plugin: Vec<OsString>,
     /// Whether the plugin for shapes is among them. It knows what clang made for a directive by the names of its blocks.
     keeps_value_names: bool,
+    /// Whether the host's code gets full debug information.
+    describes_variables: bool,
 }
 
 pub fn build(
@@ -49,10 +51,23 @@ pub fn build(
         llvm.keeps_value_names = true;
     }
     let mut link = if line.links() { llvm.link_flags(line, objects)? } else { Vec::new() };
-    if instrumentation.site_table
+    if line.links() && (instrumentation.host || objects.need_host_hooks) {
+        link.splice(..0, host_hooks::link_flags(&llvm.clang)?);
+    }
+    llvm.describes_variables = instrumentation.variables;
+    if (instrumentation.site_table || instrumentation.host)
         && let Some(path) = plugin::for_checks(&llvm.clang)?
     {
         llvm.plugin.push(joined("-fpass-plugin=", &path));
+        if instrumentation.host {
+            // `-load` loads the plugin early enough for its option to be known.
+            llvm.plugin.extend([
+                "-load".into(),
+                path.clone().into(),
+                "-mllvm".into(),
+                "-wavesim-host-hooks".into(),
+            ]);
+        }
         link.extend(line.links().then(|| llvm.plugin_in_link(&path)).into_iter().flatten());
     }
     if compiler.is_fortran { llvm.run_flang(line, &link) } else { llvm.run_clang(line, &link) }
@@ -98,7 +113,16 @@ impl<'a> Llvm<'a> {
         if runtime == Runtime::Adapted {
             flags.extend(adapter::host_flags(&clang)?);
         }
-        Ok(Self { compiler, clang, gpu, runtime, flags, plugin: Vec::new(), keeps_value_names: false })
+        Ok(Self {
+            compiler,
+            clang,
+            gpu,
+            runtime,
+            flags,
+            plugin: Vec::new(),
+            keeps_value_names: false,
+            describes_variables: false,
+        })
     }
 
     fn link_flags(&self, line: &CommandLine, objects: &Objects) -> Result<Vec<OsString>> {
@@ -188,6 +212,9 @@ impl<'a> Llvm<'a> {
                 if has_lto && has_stray_debug_scopes(&self.clang) { "-g0" } else { "-gline-directives-only" };
             last.extend(["-Xarch_device", lines].map(OsString::from));
         }
+        if self.describes_variables {
+            last.extend(["-Xarch_host", "-g"].map(OsString::from));
+        }
         if has_semicolon_in_path(line) {
             // With debug information, the host passes `;FILE;FUNCTION;LINE;COLUMN;;` to its runtime, which aborts
             // if that does not parse.
@@ -225,7 +252,9 @@ impl<'a> Llvm<'a> {
         let flags = self.flags.iter().filter(|flag| !flag.to_string_lossy().starts_with("-idirafter"));
         let mut command = self.compiler.command();
         command.args(self.plugin_flags("-Xflang"));
-        run(command.args(flags).args([LINE_TABLES, "-Qunused-arguments"]).args(arguments).args(link))
+        // Flang has no flag for the host alone.
+        let debugging = if self.describes_variables { "-g" } else { LINE_TABLES };
+        run(command.args(flags).args([debugging, "-Qunused-arguments"]).args(arguments).args(link))
     }
 }
 

@@ -239,7 +239,12 @@ fn origin_of(current: CurrentStep, group: &AccessGroup, lane: usize) -> Origin {
     let access = BadAccess { lane, space, address, bytes, writes: false, is_misaligned: false };
     let missed_write = (address..address + u64::from(bytes))
         .find_map(|byte| Some((byte, stale::missed_write(group.region?, byte)?)));
-    Origin { backtrace: current.backtrace(lane), access, may_be_hoisted: group.site.may_be_hoisted, missed_write }
+    Origin {
+        backtrace: current.backtrace(lane),
+        access,
+        may_be_hoisted: group.site.may_be_hoisted,
+        missed_write,
+    }
 }
 
 /// Whether a store makes a tainted value part of the kernel's output in global memory. A store to a stack does not, and

@@ -208,9 +208,7 @@ impl WaveTaint {
                 .for_each(|&result| self.clear(wave, result, operands.written_lanes));
         };
         let origin = match origin.may_be_hoisted && kind == TaintKind::Computed {
-            true => {
-                Arc::new(Origin { backtrace: backtrace(wave), may_be_hoisted: false, ..**origin })
-            }
+            true => Arc::new(Origin { backtrace: backtrace(wave), may_be_hoisted: false, ..**origin }),
             false => Arc::clone(origin),
         };
         let label = Label { origin, kind };

@@ -1,0 +1,12 @@
+// Has the host's code report its reads and writes to wavesim's driver, for the check for stale data.
+#pragma once
+
+#include "llvm/IR/Module.h"
+
+namespace wavesim {
+
+// Puts a call of a function of host/hooks.c before each access. It must run before any optimisation, while each access
+// is still one that the source makes. Returns whether the module has changed, which device code never does.
+bool reportHostAccesses(llvm::Module &module);
+
+} // namespace wavesim
