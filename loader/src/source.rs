@@ -117,7 +117,10 @@ impl Region {
 pub fn demangled(function: &str) -> String {
     let options = cpp_demangle::DemangleOptions::new().no_params().no_return_type();
     let symbol = function.starts_with("_Z").then(|| cpp_demangle::Symbol::new(function).ok()).flatten();
-    symbol.and_then(|symbol| symbol.demangle(&options).ok()).unwrap_or_else(|| function.into())
+    symbol
+        .and_then(|symbol| symbol.demangle(&options).ok())
+        .or_else(|| crate::demangled_fortran(function))
+        .unwrap_or_else(|| function.into())
 }
 
 #[cfg(test)]

@@ -73,7 +73,7 @@ pub(crate) fn at_host_line(
     address: u64,
     faulted: Option<usize>,
 ) -> Finding {
-    let freed = memory.freed(address).map(|it| format!("that was in {it}, which is freed"));
+    let freed = memory.describe_freed(address);
     let (file, line) = calling_line(faulted).map(|at| (at.file, at.line)).unzip();
     Finding { file, line, address: Some(address), ..finding }
         .with_notes(freed.or_else(|| memory.describe(address)))

@@ -46,5 +46,17 @@ unsafe extern "C" fn redirect(path: *const c_char) -> OpenCall {
 #[unsafe(naked)]
 #[unsafe(no_mangle)]
 unsafe extern "C" fn dlopen() {
-    std::arch::naked_asm!("push rsi", "call {}", "pop rsi", "mov rdi, rax", "jmp rdx", sym redirect)
+    std::arch::naked_asm!(
+        // These directives let a walk of the stack get past this frame, to the caller.
+        ".cfi_startproc",
+        "push rsi",
+        ".cfi_adjust_cfa_offset 8",
+        "call {}",
+        "pop rsi",
+        ".cfi_adjust_cfa_offset -8",
+        "mov rdi, rax",
+        "jmp rdx",
+        ".cfi_endproc",
+        sym redirect,
+    )
 }

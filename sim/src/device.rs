@@ -198,6 +198,17 @@ impl Device {
         purpose: Purpose,
         is_managed: bool,
     ) -> Result<u64, MemoryError> {
+        self.allocate_with_gaps(size, 0, purpose, is_managed)
+    }
+
+    /// `gap_bytes` of the `size` lie between variables, and take no physical addresses.
+    pub(crate) fn allocate_with_gaps(
+        &self,
+        size: u64,
+        gap_bytes: u64,
+        purpose: Purpose,
+        is_managed: bool,
+    ) -> Result<u64, MemoryError> {
         let is_mapped_for_host =
             self.memory.is_unified() && self.gpu.architecture().target().host_reaches_device_memory;
         let host_visible = is_managed || is_mapped_for_host || self.gpu.shares_host_memory;
@@ -208,6 +219,10 @@ impl Device {
             Purpose::Arguments => false,
         };
         let shadowing = if is_shadowed { Shadowing::Bytes } else { Shadowing::None };
-        self.memory.allocate_shadowed(Request { size, owner, purpose, host_visible, capacity }, shadowing)
+        self.memory.allocate_with_gaps(
+            Request { size, owner, purpose, host_visible, capacity },
+            shadowing,
+            gap_bytes,
+        )
     }
 }

@@ -6,6 +6,7 @@
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/IntrinsicInst.h"
 #include "llvm/TargetParser/Triple.h"
+#include "llvm/Transforms/Scalar/SROA.h"
 #include "llvm/Transforms/Utils/ModuleUtils.h"
 #include "llvm/Transforms/Utils/PromoteMemToReg.h"
 
@@ -171,12 +172,15 @@ private:
 
 } // namespace
 
-bool reportHostAccesses(Module &module) {
+bool reportHostAccesses(Module &module, FunctionAnalysisManager &analyses) {
   constexpr StringRef start = "wavesim_start_hooks";
   // Flang runs the host's code through the pipeline twice.
   if (!Triple(module.getTargetTriple()).isX86() || module.getFunction(start)) return false;
   for (Function &function : module) {
     if (function.isDeclaration() || function.hasFnAttribute(Attribute::Naked)) continue;
+    // Splitting local structures leaves, of a copy into one, only the loads of the members that are used.
+    if (!function.hasOptNone())
+      analyses.invalidate(function, SROAPass(SROAOptions::PreserveCFG).run(function, analyses));
     HostFunction(function).instrument();
   }
   // The hooks start before any constructor of the program's.

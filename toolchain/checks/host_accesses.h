@@ -2,11 +2,12 @@
 #pragma once
 
 #include "llvm/IR/Module.h"
+#include "llvm/IR/PassManager.h"
 
 namespace wavesim {
 
 // Puts a call of a function of host/hooks.c before each access. It must run before any optimisation, while each access
 // is still one that the source makes. Returns whether the module has changed, which device code never does.
-bool reportHostAccesses(llvm::Module &module);
+bool reportHostAccesses(llvm::Module &module, llvm::FunctionAnalysisManager &analyses);
 
 } // namespace wavesim

@@ -34,8 +34,9 @@ cl::opt<bool> instrumentsHost("wavesim-host-hooks", cl::desc("Have the host's co
 struct HostInstrumentation : PassInfoMixin<HostInstrumentation> {
   static bool isRequired() { return true; }
 
-  static PreservedAnalyses run(Module &module, ModuleAnalysisManager &) {
-    return reportHostAccesses(module) ? PreservedAnalyses::none() : PreservedAnalyses::all();
+  static PreservedAnalyses run(Module &module, ModuleAnalysisManager &analyses) {
+    auto &ofFunctions = analyses.getResult<FunctionAnalysisManagerModuleProxy>(module).getManager();
+    return reportHostAccesses(module, ofFunctions) ? PreservedAnalyses::none() : PreservedAnalyses::all();
   }
 };
 

@@ -2,6 +2,7 @@
 
 use super::Error;
 use std::collections::HashMap;
+use std::ops::Range;
 
 use super::reach::Reachable;
 use super::registers::Resources;
@@ -14,6 +15,10 @@ use wavesim_ir::SHARED_APERTURE;
 /// code.
 const POINTER_STEP: u64 = 16;
 
+/// The least gap between variables in device memory, so that an overrun of one does not land in the next. A gap is whole
+/// cache lines.
+const GAP: u64 = 4096;
+
 /// The texts of a module, parsed and linked, with addresses for their variables.
 pub struct Linked<'a> {
     pub(super) symbols: Symbols<'a>,
@@ -22,6 +27,8 @@ pub struct Linked<'a> {
     pub(super) kernels: Vec<Reachable>,
     pub(super) constant_bytes: u64,
     data_bytes: u64,
+    /// The offsets of each variable in device memory, in order, with the size of all the gaps before it.
+    extents: Vec<(Range<u64>, u64)>,
     /// What NVIDIA's compiler gave each kernel, by its name, if that is known.
     pub(super) resources: HashMap<String, Resources>,
 }
@@ -31,8 +38,15 @@ impl<'a> Linked<'a> {
     pub fn new(texts: &[&'a str]) -> Result<Self, Error> {
         let symbols = Symbols::new(texts)?;
         let (kernels, offsets) = (Reachable::of_kernels(&symbols)?, vec![0; symbols.variables.len()]);
-        let mut linked =
-            Self { symbols, offsets, kernels, constant_bytes: 0, data_bytes: 0, resources: HashMap::new() };
+        let mut linked = Self {
+            symbols,
+            offsets,
+            kernels,
+            constant_bytes: 0,
+            data_bytes: 0,
+            extents: Vec::new(),
+            resources: HashMap::new(),
+        };
         linked.place_data()?;
         linked.place_shared()?;
         Ok(linked)
@@ -52,6 +66,16 @@ impl<'a> Linked<'a> {
     /// The bytes of device memory that the module needs.
     pub fn size(&self) -> u64 {
         self.pointer(self.symbols.functions.len())
+    }
+
+    /// The offsets of each variable in the module's memory, in order, with the size of all the gaps before it.
+    pub fn extents(&self) -> &[(Range<u64>, u64)] {
+        &self.extents
+    }
+
+    /// How many of the module's bytes are gaps between its variables.
+    pub fn gap_bytes(&self) -> u64 {
+        self.extents.last().map_or(0, |&(_, gap_bytes)| gap_bytes)
     }
 
     /// Whether the module has managed variables, which the host may use in place.
@@ -86,8 +110,14 @@ impl<'a> Linked<'a> {
             for index in 0..self.symbols.variables.len() {
                 let Variable { bytes, alignment, .. } = *self.symbols.variable(index);
                 if self.symbols.variable(index).space == space && self.symbols.is_definition(index) {
-                    self.offsets[index] = self.data_bytes.next_multiple_of(alignment);
-                    self.data_bytes = self.end(index, bytes, limit)?.next_multiple_of(POINTER_STEP);
+                    // Without the gaps, the variables would lie as closely as their alignments allow.
+                    let packed = (self.data_bytes - self.gap_bytes()).next_multiple_of(alignment);
+                    let gap_bytes =
+                        self.extents.last().map_or(0, |(_, it)| (it + GAP).next_multiple_of(alignment));
+                    self.offsets[index] = packed + gap_bytes;
+                    let end = self.end(index, bytes, limit)?;
+                    self.extents.push((self.offsets[index]..end, gap_bytes));
+                    self.data_bytes = end.next_multiple_of(POINTER_STEP);
                 }
             }
         }

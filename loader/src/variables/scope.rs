@@ -89,6 +89,26 @@ impl<'a> Entry<'a> {
         offsets.map(|offset| Self { id: (self.id.0, offset), ..self }).collect()
     }
 
+    /// Whether the entry, which is the first of a unit, says that the unit is in Fortran.
+    fn is_fortran(self) -> bool {
+        const FORTRAN: [gimli::DwLang; 5] = [
+            gimli::DW_LANG_Fortran77,
+            gimli::DW_LANG_Fortran90,
+            gimli::DW_LANG_Fortran95,
+            gimli::DW_LANG_Fortran03,
+            gimli::DW_LANG_Fortran08,
+        ];
+        matches!(self.own(gimli::DW_AT_language), Some(AttributeValue::Language(it)) if FORTRAN.contains(&it))
+    }
+
+    /// Whether the entry is a variable at a fixed address.
+    fn is_static(self) -> bool {
+        let location = self.own(gimli::DW_AT_location).and_then(|it| it.exprloc_value());
+        let first_operation = location.and_then(|mut it| it.0.read_u8().ok()).map(gimli::DwOp);
+        self.tag() == gimli::DW_TAG_variable
+            && matches!(first_operation, Some(gimli::DW_OP_addr | gimli::DW_OP_addrx))
+    }
+
     /// Whether the entry's code has the instruction at `address`.
     fn covers(self, address: u64) -> bool {
         let unit = self.unit();
@@ -107,6 +127,8 @@ pub(super) struct Scope {
     pub function: Option<EntryId>,
     /// The local variables and the parameters, the innermost first.
     pub locals: Vec<EntryId>,
+    /// How many of the last `locals` belong to the functions into which the innermost one is inlined.
+    pub outer_locals: usize,
     /// The unit's variables outside functions. For Fortran, these include the variables of every module.
     pub globals: Vec<EntryId>,
 }
@@ -118,31 +140,25 @@ impl Scope {
         offsets.enumerate().map(move |id| Entry { file, id })
     }
 
-    /// The variables of a unit that code at `address` can name.
-    fn in_unit(unit: Entry, address: u64) -> Self {
-        const FORTRAN: [gimli::DwLang; 5] = [
-            gimli::DW_LANG_Fortran77,
-            gimli::DW_LANG_Fortran90,
-            gimli::DW_LANG_Fortran95,
-            gimli::DW_LANG_Fortran03,
-            gimli::DW_LANG_Fortran08,
-        ];
-        let is_fortran = matches!(unit.own(gimli::DW_AT_language), Some(AttributeValue::Language(it)) if FORTRAN.contains(&it));
-        let mut scope = Self { is_fortran, ..Self::default() };
-        scope.add(unit, address, false, 0);
-        scope.locals.reverse();
-        scope
-    }
-
-    /// For each unit, its variables outside functions.
+    /// For each unit, all its variables that have fixed addresses.
     pub fn of_units(file: &DebugFile) -> Vec<Self> {
-        Self::roots(file).map(|unit| Self::in_unit(unit, u64::MAX)).collect()
+        let with_statics = |root: Entry| {
+            let unit = root.unit();
+            let mut cursor = unit.entries();
+            let offsets = std::iter::from_fn(|| Some(cursor.next_dfs().ok()??.1.offset()));
+            let entries = offsets.map(|offset| Entry { file, id: (root.id.0, offset) });
+            let globals = entries.filter(|it| it.is_static()).map(|it| it.id).collect();
+            Self { is_fortran: root.is_fortran(), globals, ..Self::default() }
+        };
+        Self::roots(file).map(with_statics).collect()
     }
 
     pub fn at(file: &DebugFile, address: u64) -> Option<Self> {
         let unit = Self::roots(file).find(|unit| unit.covers(address))?;
-        let mut scope = Self::in_unit(unit, address);
-        let is_fortran = scope.is_fortran;
+        let is_fortran = unit.is_fortran();
+        let mut scope = Self { is_fortran, ..Self::default() };
+        scope.add(unit, address, false, 0);
+        scope.locals.reverse();
         let others = Self::roots(file).filter(|other| is_fortran && other.id != unit.id);
         for module in others.flat_map(Entry::children).filter(|it| it.tag() == gimli::DW_TAG_module) {
             let variables = module.children().into_iter().filter(|it| it.tag() == gimli::DW_TAG_variable);
@@ -172,6 +188,9 @@ impl Scope {
                 // GCC nests the function for a parallel region, and a Fortran program's procedures, in another.
                 gimli::DW_TAG_subprogram => self.add_nested(child, address, depth + 1),
                 gimli::DW_TAG_lexical_block | gimli::DW_TAG_inlined_subroutine if child.covers(address) => {
+                    if child.tag() == gimli::DW_TAG_inlined_subroutine {
+                        self.outer_locals = self.locals.len();
+                    }
                     self.add(child, address, true, depth + 1)
                 }
                 gimli::DW_TAG_namespace | gimli::DW_TAG_module | gimli::DW_TAG_common_block => {
@@ -189,10 +208,6 @@ impl Scope {
         let Some(&function) = children.iter().find(has_address) else { return };
         self.function = Some(function.id);
         self.add(function, address, true, depth + 1);
-        let is_static = |it: &&Entry| {
-            let location = it.own(gimli::DW_AT_location).and_then(|it| it.exprloc_value());
-            location.is_some_and(|mut it| it.0.read_u8() == Ok(gimli::DW_OP_addr.0))
-        };
-        self.globals.extend(children.iter().filter(is_static).map(|it| it.id));
+        self.globals.extend(children.iter().filter(|it| it.is_static()).map(|it| it.id));
     }
 }

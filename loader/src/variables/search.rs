@@ -41,7 +41,12 @@ pub(super) fn best(
 ) -> Option<Variable> {
     let evaluator = Evaluator { frame, scope };
     let mut search = Search { evaluator, query, objects: 0, best: None };
-    for variable in scope.locals.iter().chain(&scope.globals).map(|&id| Entry { file, id }) {
+    for (index, &id) in scope.locals.iter().chain(&scope.globals).enumerate() {
+        // The directive most likely names a variable of its own function.
+        if index == scope.locals.len() - scope.outer_locals && search.best.is_some() {
+            break;
+        }
+        let variable = Entry { file, id };
         let is_wanted = |name: &String| query.name.map_or(!variable.is_artificial(), |wanted| wanted == name);
         let Some((name, of)) = variable.name().filter(is_wanted).zip(variable.plain_type()) else { continue };
         let given = query.base.filter(|_| query.name.is_some());

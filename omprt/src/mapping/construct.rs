@@ -6,7 +6,7 @@ use std::ops::Range;
 use wavesim_loader::Location;
 use wavesim_loader::variables::{Query, StackFrame, Variable};
 
-use crate::host_memory::heap;
+use super::host_bounds;
 use crate::host_memory::stack::{self, Call, LoadedFile};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -92,7 +92,7 @@ impl Construct {
             call.file.debug.variable(call, &Query { address, object_start: 0, name: Some(name), base })
         });
         let by_address = || {
-            let object_start = heap::block_at(address).map_or(address, |block| block.start);
+            let object_start = host_bounds::object(self, item).map_or(address, |(bytes, _)| bytes.start);
             let query = Query { address, object_start, name: None, base: None };
             // An optimised function may have no record of a pointer that its callers still have.
             self.calls().iter().take(MOST_CALLERS).find_map(|call| call.file.debug.variable(call, &query))

@@ -12,7 +12,7 @@ use crate::host_memory::heap;
 use crate::host_memory::stack::LoadedFile;
 
 /// The bytes of the host's object in which an item starts, and the words for that object.
-fn object(construct: &Construct, item: &Item) -> Option<(Range<u64>, String)> {
+pub(super) fn object(construct: &Construct, item: &Item) -> Option<(Range<u64>, String)> {
     let address = item.host.start;
     if let Some(block) = heap::block_at(address) {
         return Some((block, "the block that the host allocated".into()));
@@ -39,7 +39,12 @@ pub(super) fn check(construct: &Construct, item: &Item) -> Option<Finding> {
     let (bytes, object) = object(construct, item).filter(|(bytes, _)| item.host.end > bytes.end)?;
     let description = Description::of_item(construct, item);
     let (file, line) = construct.location().map(|at| (at.file, at.line)).unzip();
-    let excess = counted(item.host.end - bytes.end, "byte", "bytes");
+    let in_bytes = |count| counted(count, "byte", "bytes");
+    let excess = in_bytes(item.host.end - bytes.end);
+    let offset = match item.host.start - bytes.start {
+        0 => " from the start of".into(),
+        offset => format!(" from byte {offset} of"),
+    };
     let last = description.element(item.host.end - 1).zip(description.element(bytes.end - 1));
     let hint = match description.is_fortran() {
         true => "a section gives its first and last index, which must be within the array's bounds",
@@ -50,10 +55,10 @@ pub(super) fn check(construct: &Construct, item: &Item) -> Option<Finding> {
         format!("out-of-bounds section: it ends {excess} past the host's data"),
     )
     .with_note(format!(
-        "{} has {} bytes, and {object} has {}",
+        "{} has {}{offset} {object}, which has {}",
         description.source(),
-        item.size(),
-        bytes.end - bytes.start
+        in_bytes(item.size()),
+        in_bytes(bytes.end - bytes.start)
     ))
     .with_notes(last.map(|((asked, _), (last, _))| {
         format!("the section ends with `{asked}`, and the data with `{last}`")

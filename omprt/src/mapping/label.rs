@@ -14,7 +14,7 @@ use super::construct::{Clause, Construct, Directive, Item, global_variable};
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Source {
     Clause(Directive, Clause),
-    /// The definition of a `declare target` variable.
+    /// The definition of a variable in a module, as for `declare target`.
     Definition,
     TargetAlloc,
 }
@@ -46,7 +46,7 @@ impl Description {
         }
     }
 
-    /// Describes a `declare target` variable. The host's copy may be unknown, and is then taken to be at address zero.
+    /// Describes a variable of a module. If no copy on the host is known, `host` starts at address zero.
     pub fn of_definition(host: Range<u64>, name: Option<String>) -> Self {
         let start = host.start;
         let variable = LazyLock::new(Box::new(move || global_variable(start)) as FindVariable);
@@ -105,7 +105,8 @@ impl Description {
                 )
             }
             Source::Definition => {
-                format!("the `declare target` variable `{}`", self.item().unwrap_or("...".into()))
+                let kind = if self.host.start == 0 { "" } else { "`declare target` " };
+                format!("the {kind}variable `{}`", self.item().unwrap_or("...".into()))
             }
             Source::TargetAlloc => "`omp_target_alloc`".into(),
         };

@@ -116,8 +116,12 @@ impl<'a> Mappings<'a> {
             .for_each(|mut it| it.map(memory, host.clone(), copy, description.clone(), None));
     }
 
-    /// Finds the `declare target` variables of a module that has just been loaded.
+    /// Labels the variables of a module that has just been loaded, and finds the `declare target` ones among them.
     pub fn loaded(self, module: &Module) {
+        for variable in module.variables().filter(|it| it.size > 0) {
+            let description = Description::of_definition(0..variable.size, Some(source_name(variable.name)));
+            self.0.memory.label(variable.address..variable.address + variable.size, Arc::new(description));
+        }
         let declared = DECLARED.lock().clone();
         for (host, symbol) in declared {
             let is_copy = |it: &wavesim_sim::Variable| {

@@ -3,7 +3,7 @@
 
 use wavesim_engine::{BadAccess, Overrun, needed_bytes};
 use wavesim_ir::{Access, Atomic, AtomicOp, Effect, Operation, Space};
-use wavesim_memory::ByteState;
+use wavesim_memory::{ByteState, Misuse};
 use wavesim_report::{Finding, FindingKind};
 
 use crate::backtrace::Backtrace;
@@ -51,14 +51,15 @@ fn may_be_widened(context: &Context, step: usize) -> bool {
 
 /// The finding for an access that runs off an allocation, the LDS or the stack.
 pub(crate) fn overrun_finding(context: &Context, access: BadAccess) -> Finding {
+    let advice = context.grid.memory.advice(access.address, Misuse::Overrun);
     let cause = match access.space {
         _ if is_past_runtime_heap(context, access.address) => &format!(
             "the device heap has run out, and {}'s `malloc` goes on past its end; LIBOMPTARGET_HEAP_SIZE can raise it",
             context.kernel.runtime.name
         ),
-        Space::Global | Space::Generic => {
+        Space::Global | Space::Generic => advice.as_deref().unwrap_or(
             "compare the index with the section in the `map` clause, whose second number is a count of elements"
-        }
+        ),
         Space::Shared => "an index into a variable of the team is out of range",
         Space::Private => "an index into a local array is out of range, or calls go too deep",
     };

@@ -161,8 +161,9 @@ fn bad_access_finding(context: &Context, access: BadAccess) -> Finding {
         invalid("misaligned")
             .with_note(format!("{what} must be aligned to its size, {bytes} bytes"))
             .with_notes(describe_address(context, space, address))
-    } else if let Some(allocation) = context.grid.memory.freed(address).filter(|_| space == Space::Global) {
-        invalid("use after free:").with_note(format!("that was in {allocation}, which is freed")).with_note(
+    } else if let Some(freed) = context.grid.memory.describe_freed(address).filter(|_| space == Space::Global)
+    {
+        invalid("use after free:").with_note(freed).with_note(
             "a device pointer was kept beyond `omp_target_free`, `target exit data` or the end of a \
              `target data` region",
         )

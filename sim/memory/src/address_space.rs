@@ -101,6 +101,17 @@ impl Memory {
     /// Allocates memory that the checks may shadow, and gives its address. The memory is zeroed, unless it is both
     /// shadowed and visible to the host.
     pub fn allocate_shadowed(&self, request: Request, shadowing: Shadowing) -> Result<u64, MemoryError> {
+        self.allocate_with_gaps(request, shadowing, 0)
+    }
+
+    /// Does what [`allocate_shadowed`](Self::allocate_shadowed) does, for memory of which `gap_bytes` will lie between
+    /// its [sections](Self::divide). Those bytes take no physical addresses.
+    pub fn allocate_with_gaps(
+        &self,
+        request: Request,
+        shadowing: Shadowing,
+        gap_bytes: u64,
+    ) -> Result<u64, MemoryError> {
         let Request { size, owner, purpose, host_visible, capacity } = request;
         let mut map = self.map.write();
         let used = *map.used.entry(owner).or_default();
@@ -108,8 +119,8 @@ impl Memory {
         if used.saturating_add(size) > capacity.min(layout::MAX_BYTES) {
             return Err(exhausted());
         }
-        let mapped = size.max(1).next_multiple_of(PAGE);
-        let wanted = map.layout.choose(owner, purpose, mapped).ok_or_else(exhausted)?;
+        let [mapped, physical_size] = [size, size - gap_bytes].map(|it| it.max(1).next_multiple_of(PAGE));
+        let wanted = map.layout.choose(owner, purpose, mapped, physical_size).ok_or_else(exhausted)?;
         let is_dense = mapped <= if map.has_global_stacks { 256 << 20 } else { 4 << 30 };
         let mapping =
             Mapping::new(mapped, host_visible.then_some(wanted.base), is_dense).ok_or_else(exhausted)?;
@@ -119,7 +130,7 @@ impl Memory {
         let region =
             MemoryRegion::new(allocation, place.physical, mapping, shadowing).ok_or_else(exhausted)?;
         map.regions.insert(base, region);
-        map.layout.insert(owner, place, mapped);
+        map.layout.insert(owner, place, mapped, physical_size);
         map.used.insert(owner, used + size);
         Ok(base)
     }
@@ -250,6 +261,13 @@ impl Memory {
     pub fn describe_labelled(&self, address: u64) -> Option<String> {
         let (bytes, label) = self.nearest_label(address)?;
         Some(label.describe(address.wrapping_sub(bytes.start) as i64))
+    }
+
+    /// Describes the memory that held `address`, if it has been freed lately.
+    pub fn describe_freed(&self, address: u64) -> Option<String> {
+        let allocation = self.freed(address)?;
+        let labelled = self.describe_labelled(address).map(|it| format!("{it}, and that memory is freed"));
+        Some(labelled.unwrap_or(format!("that was in {allocation}, which is freed")))
     }
 
     /// How to mend a fault at `address`, if that is in or near memory that has a [label](Self::label).

@@ -94,8 +94,14 @@ pub(crate) struct Layout {
 }
 
 impl Layout {
-    /// Finds room for `size` bytes, which are whole pages.
-    pub fn choose(&mut self, owner: Owner, purpose: Purpose, size: u64) -> Option<Placement> {
+    /// Finds room for `virtual_size` bytes, of which `size` have physical addresses. Both are whole pages.
+    pub fn choose(
+        &mut self,
+        owner: Owner,
+        purpose: Purpose,
+        virtual_size: u64,
+        size: u64,
+    ) -> Option<Placement> {
         let Range { start, end } = arena(owner);
         let (middle, count) = (start + MAX_BYTES, *self.counts.entry(owner).or_default());
         let last = self.ends.entry(owner).or_default();
@@ -115,19 +121,31 @@ impl Layout {
             self.virtual_ranges.find_free(
                 within.start + gap..within.end,
                 after + gap,
-                [size, gap],
+                [virtual_size, gap],
                 with_same_low_word,
             )
         });
+        if spaced.is_none() && size < virtual_size {
+            return self.choose(owner, purpose, virtual_size, virtual_size);
+        }
         // Nothing else can have a virtual address that is this allocation's physical one.
         let base = spaced.unwrap_or(physical);
-        *last =
-            Placement { base: if is_module { last.base } else { base + size }, physical: physical + size };
+        *last = Placement {
+            base: if is_module { last.base } else { base + virtual_size },
+            physical: physical + size,
+        };
         Some(Placement { base, physical })
     }
 
-    pub fn insert(&mut self, owner: Owner, Placement { base, physical }: Placement, size: u64) {
-        self.virtual_ranges.0.insert(base, base + size);
+    pub fn insert(
+        &mut self,
+        owner: Owner,
+        Placement { base, physical }: Placement,
+        virtual_size: u64,
+        size: u64,
+    ) {
+        let size = if base == physical { virtual_size } else { size };
+        self.virtual_ranges.0.insert(base, base + virtual_size);
         self.physical_ranges.0.insert(physical, physical + size);
         self.bases.insert(physical, base);
         *self.counts.entry(owner).or_default() += 1;
@@ -154,8 +172,8 @@ mod tests {
     const OWNER: Owner = Owner::Device(0);
 
     fn allocate(layout: &mut Layout, size: u64) -> Placement {
-        let place = layout.choose(OWNER, Purpose::Data, size).unwrap();
-        layout.insert(OWNER, place, size);
+        let place = layout.choose(OWNER, Purpose::Data, size, size).unwrap();
+        layout.insert(OWNER, place, size, size);
         place
     }
 

@@ -1,5 +1,7 @@
 //! Loads PTX, from a text, a cubin or a fatbin.
 
+use std::ops::Range;
+
 use wavesim_check::Outcome;
 use wavesim_engine::{Code, Listing};
 use wavesim_ir::{Entry, PointedVariable, Runtime, SiteInfo};
@@ -7,6 +9,7 @@ use wavesim_isa::Dispatch;
 use wavesim_isa::ptx;
 use wavesim_loader::amdgpu::Symbol;
 use wavesim_loader::{Frame, Location, cuda};
+use wavesim_memory::{Purpose, Section};
 use wavesim_report::ExecutionMode;
 
 use super::image::{Allocation, Compiled, Format, Image, find_global};
@@ -35,7 +38,13 @@ pub(super) fn load(device: &Device, bytes: &[u8]) -> Outcome<Image> {
     let gpu = device.gpu();
     let source = compatibility::read_ptx(gpu, bytes)?;
     let linked = compatibility::link_ptx(gpu, &source)?;
-    let allocation = Allocation::new(device, linked.size(), linked.is_managed())?;
+    let allocation = Allocation::with_gaps(device, linked.size(), linked.gap_bytes(), linked.is_managed())?;
+    let section = |(bytes, gap_bytes): (Range<u64>, u64)| Section {
+        bytes: allocation.base + bytes.start..allocation.base + bytes.end,
+        purpose: Purpose::Data,
+        gap_bytes,
+    };
+    device.memory().divide(allocation.base, linked.extents().iter().cloned().map(section));
     let mut module = linked
         .lower(allocation.base)
         .map_err(|error| compatibility::load_failure(gpu, source.describe(error)))?;

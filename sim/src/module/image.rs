@@ -99,10 +99,16 @@ pub(super) struct Allocation {
 
 impl Allocation {
     pub fn new(device: &Device, size: u64, is_managed: bool) -> Outcome<Self> {
-        let base = device.allocate_for(size, Purpose::Module, is_managed).map_err(|error| {
-            let is_out_of_memory = matches!(error, MemoryError::Exhausted { .. });
-            Finding { is_out_of_memory, ..*invalid_code(error) }
-        })?;
+        Self::with_gaps(device, size, 0, is_managed)
+    }
+
+    /// `gap_bytes` of the `size` lie between the module's variables.
+    pub fn with_gaps(device: &Device, size: u64, gap_bytes: u64, is_managed: bool) -> Outcome<Self> {
+        let base =
+            device.allocate_with_gaps(size, gap_bytes, Purpose::Module, is_managed).map_err(|error| {
+                let is_out_of_memory = matches!(error, MemoryError::Exhausted { .. });
+                Finding { is_out_of_memory, ..*invalid_code(error) }
+            })?;
         Ok(Self { base, memory: Arc::clone(device.memory()) })
     }
 

@@ -109,7 +109,7 @@ static void reset_on_host_only(void) {
 static void through_the_c_library(void) {
   char *text = calloc(N, 1), *bytes = calloc(N, 1), *kept = calloc(N, 1), *loaded = calloc(N, 1), first[2];
   char contents[] = "from a file", copy[N];
-  const size_t size = N - (size_t)(sink < 0);
+  volatile size_t size = N;
 #pragma omp target data map(to : text[0 : N], bytes[0 : N], kept[0 : N], loaded[0 : N])
   {
     memset(bytes, 7, size); // WRITE bytes
@@ -137,7 +137,7 @@ static void through_another_library(void) {
   {
     sscanf("17", "%d", &parsed[1]);
 #pragma omp target map(from : result)
-    result = parsed[1] + 1; // READ parsed: `parsed[1]`; in a library
+    result = parsed[1] + 1; // READ parsed: `parsed[1]`; reports no writes
   }
   sink = result;
 }

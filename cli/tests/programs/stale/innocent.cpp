@@ -53,7 +53,7 @@ static void neighbours_are_loaded_but_not_used(bool use_it) {
       particles[i].y = 4;
     }
   }
-  for (const Particle &particle : particles) sink = particle.x + particle.on_host + (use_it ? particle.y : 0);
+  for (const Particle particle : particles) sink = particle.x + particle.on_host + (use_it ? particle.y : 0);
 }
 
 struct List {

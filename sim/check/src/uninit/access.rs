@@ -109,9 +109,12 @@ impl WaveTaint {
     fn atomic_update(&mut self, current: CurrentStep, group: &AccessGroup, atomic: &Atomic) {
         let (wave, bytes) = (current.wave, group.access.bytes);
         // An atomic on a byte loops on a compare-and-swap of the whole word, whose other bytes may be uninitialised. So
-        // an operand counts only if all its bytes are tainted.
-        let is_fully_tainted =
-            |lane| (0..bytes).all(|byte| self.operand_byte(wave, atomic.operands[0], lane, byte).is_some());
+        // an operand counts only if all its bytes are tainted, or if it is stale.
+        let is_fully_tainted = |lane| {
+            let labels = || (0..bytes).map(|byte| self.operand_byte(wave, atomic.operands[0], lane, byte));
+            labels().all(|it| it.is_some())
+                || labels().flatten().any(|(_, it)| it.origin.missed_write.is_some())
+        };
         let fully_tainted =
             lanes_of(group.lanes.mask).filter(|&lane| is_fully_tainted(lane)).map(|lane| 1 << lane).sum();
         self.check_use(current, (atomic.operands[0], 1), fully_tainted, "goes into an atomic");

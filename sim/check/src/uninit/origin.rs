@@ -31,7 +31,8 @@ impl Origin {
         let (context, BadAccess { space, address, .. }) = (current.context, self.access);
         let location = || current.backtrace(0).location(context);
         if let Some(missed_write) = self.missed_write {
-            let describe = || stale::finding(context, self.access, missed_write, &format!("{usage} at {}", location()));
+            let describe =
+                || stale::finding(context, self.access, missed_write, &format!("{usage} at {}", location()));
             return self.backtrace.report(context, FindingKind::StaleData, describe);
         }
         self.backtrace.report_unwritten(context, (space, address), || {
