@@ -22,7 +22,7 @@ fn an_overrun_of_any_variable_is_found_under_gcc_and_is_nothing_else() {
             let mut found = Vec::from_iter(report.findings.iter().map(|it| (it.line, it.kind)));
             found.sort_by_key(|&(line, _)| line);
             assert_eq!(found, marked, "{name} {options}: {}", done.err);
-            done.failed_with(&["64 bytes of device memory", "0 bytes past its end", "4 bytes before it"]);
+            done.failed_with(&["0 bytes past the end of the 64 bytes of", "4 bytes before the 64 bytes of"]);
         }
         rig.run("", "--set compute_units=2 --mode functional --check none").0.succeeded();
     }
@@ -37,14 +37,10 @@ fn a_far_overrun_is_found_and_names_its_array() {
         run(15).succeeded();
         for index in [32768, 1_000_000, i32::MAX.into(), -100_000] {
             let distance = match index {
-                ..0 => format!("{} bytes before it", -4 * index),
-                _ => format!("{} bytes past its end", 4 * (index - 16)),
+                ..0 => format!("{} bytes before the 64 bytes of `map(", -4 * index),
+                _ => format!("{} bytes past the end of the 64 bytes of `map(", 4 * (index - 16)),
             };
-            run(index).failed_with(&[
-                "far.c:11: error: out-of-bounds write",
-                "is 64 bytes of device",
-                &distance,
-            ]);
+            run(index).failed_with(&["far.c:11: error: out-of-bounds write", &distance]);
         }
     }
 }
@@ -94,8 +90,14 @@ fn bad_copies_and_frees_and_exit_have_the_same_cause_under_each_compiler() {
         let run = |bug| rig.wavesim(&format!("run --mode functional -- ./program {bug}"));
         run("none").succeeded();
         for (bug, words) in [
-            ("to", ["misuse.c:6: error: out-of-bounds copy", "0 bytes into 64 bytes"]),
-            ("from", ["misuse.c:7: error: out-of-bounds copy", "60 bytes into 64 bytes"]),
+            (
+                "to",
+                ["misuse.c:6: error: out-of-bounds copy", "0 bytes into the 64 bytes of `omp_target_alloc`"],
+            ),
+            (
+                "from",
+                ["misuse.c:7: error: out-of-bounds copy", "60 bytes into the 64 bytes of `omp_target_alloc`"],
+            ),
             ("stale", ["misuse.c:9: error: use after free: copy", "64 bytes"]),
             ("double", ["misuse.c:10: error: double free", "64 bytes"]),
             ("exit", ["misuse.c:12: error: the kernel trapped", "`exit`"]),

@@ -44,6 +44,15 @@ private:
     return index && index->equalsInt(tripCountField);
   }
 
+  // Whether an address is that of a local variable which is only ever copied into, as the unused part of a structure
+  // is.
+  static bool isNeverRead(const Value &address) {
+    return isa<AllocaInst>(address) && all_of(address.uses(), [](const Use &use) {
+             const auto *user = cast<Instruction>(use.getUser());
+             return user->isLifetimeStartOrEnd() || (isa<MemIntrinsic>(user) && use.getOperandNo() == 0);
+           });
+  }
+
   // Finds the instructions whose values have an effect. A value may get there through local variables.
   void findUsedValues() {
     SmallVector<Instruction *> pending;
@@ -75,7 +84,7 @@ private:
       for (const char *hook : {"wavesim_read", "wavesim_write"})
         report(hook, instruction, instruction.getOperand(0), sizeOf(instruction.getOperand(1)));
     } else if (auto *fill = dyn_cast<MemIntrinsic>(&instruction)) {
-      if (auto *copy = dyn_cast<MemTransferInst>(fill))
+      if (auto *copy = dyn_cast<MemTransferInst>(fill); copy && !isNeverRead(*copy->getRawDest()))
         report("wavesim_read", *copy, copy->getRawSource(), copy->getLength());
       report("wavesim_write", *fill, fill->getRawDest(), fill->getLength());
     } else if (auto *call = dyn_cast<CallInst>(&instruction)) {

@@ -114,6 +114,16 @@ impl Shadow {
         }
     }
 
+    /// Whether a range may have bytes in a page with any of the flags `wanted`. Nearly every access stops here.
+    #[inline]
+    fn may_have(&self, bytes: &Range<u64>, wanted: u8) -> bool {
+        let has_flags = |chunk: &Chunk| {
+            chunk.flags[(bytes.start % CHUNK_BYTES / PAGE) as usize].load(Relaxed) & wanted != 0
+        };
+        bytes.end > (bytes.start | (PAGE - 1)).wrapping_add(1)
+            || self.chunk(bytes.start).is_some_and(has_flags)
+    }
+
     /// The pieces of a range that are in pages with any of the flags `wanted`.
     #[inline]
     fn pieces(&self, bytes: Range<u64>, wanted: u8) -> impl Iterator<Item = Piece<'_>> {
@@ -171,12 +181,24 @@ impl Shadow {
 
     #[inline]
     pub fn has_stale_bytes(&self, bytes: Range<u64>) -> bool {
+        self.may_have(&bytes, STALE) && self.has_stale_marks(bytes)
+    }
+
+    #[inline(never)]
+    fn has_stale_marks(&self, bytes: Range<u64>) -> bool {
         self.pieces(bytes, STALE).any(|piece| any_stale(piece.marks))
     }
 
     /// Records a write by the call that returns to `code`.
     #[inline]
     pub(super) fn record_write(&self, bytes: Range<u64>, code: u64) {
+        if self.may_have(&bytes, WATCHED) {
+            self.mark_write(bytes, code);
+        }
+    }
+
+    #[inline(never)]
+    fn mark_write(&self, bytes: Range<u64>, code: u64) {
         for piece in self.pieces(bytes, WATCHED) {
             let Mark(mark) = self.mark_of_writer(code);
             piece.marks.iter().for_each(|it| it.store(mark, Relaxed));

@@ -77,8 +77,15 @@ impl<'a> Comparison<'a> {
         region.bytes(copy).read_bytes(0, &mut device);
         states.read_bytes(0, &mut old_states);
         let copied = if let Occasion::Copy(bytes) = occasion { bytes.clone() } else { 0..0 };
+        let is_all_copied = copied.start <= copy && copy + length as u64 <= copied.end;
+        if is_all_copied && ids.iter().fold(0, |any, id| any | id.load(Relaxed)) == 0 {
+            // No byte of the device's is stale, since that would have the number of a write.
+            let marks = self.new_marks.iter_mut().zip(&self.old_marks).skip(first).take(length);
+            marks.for_each(|(new, old)| *new = if new == old { Mark::NONE } else { *new });
+            return false;
+        }
         let has_initial_values = region.allocation.purpose == Purpose::Module;
-        let (mut has_staled_host, mut last_writer) = (false, None);
+        let (mut has_staled_host, mut last_writer, mut last_word) = (false, None, (u64::MAX, false));
         for (index, id) in ids.iter().enumerate() {
             let (at, address) = (first + index, copy + index as u64);
             let (mark, is_stale) = (self.old_marks[at], old_states[index] == ByteState::Stale as u8);
@@ -89,10 +96,13 @@ impl<'a> Comparison<'a> {
                 continue;
             }
             let has_value = has_initial_values || old_states[index] != ByteState::Unwritten as u8;
-            let differs = !is_copied
-                && has_value
-                && device[index] != self.host[at]
-                && !self.is_device_pointer(&region, address);
+            let mut is_device_pointer = || {
+                if last_word.0 != address / 8 {
+                    last_word = (address / 8, self.is_device_pointer(&region, address));
+                }
+                last_word.1
+            };
+            let differs = !is_copied && has_value && device[index] != self.host[at] && !is_device_pointer();
             // If both sides have written, either they race, or the host wrote first and the kernel did not read that.
             let host_lacks = kernel_write
                 .filter(|_| differs && !mark.is_written() && !matches!(occasion, Occasion::Constructors));

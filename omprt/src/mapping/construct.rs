@@ -20,7 +20,7 @@ pub(crate) enum Directive {
 }
 
 /// What a clause does with a list item.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Clause {
     pub to: bool,
     pub from: bool,
@@ -30,7 +30,7 @@ pub(crate) struct Clause {
 }
 
 /// A list item of a clause.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Item {
     /// The host's bytes. The range is empty for a pointer that the runtime only translates.
     pub host: Range<u64>,
@@ -52,13 +52,13 @@ pub(crate) struct Construct {
     pub directive: Directive,
     pub items: Vec<Item>,
     /// The directive's line, if the compiler tells the runtime.
-    pub line: Option<u32>,
+    pub given: Option<Location>,
     calls: OnceCell<Vec<Call>>,
 }
 
 impl Construct {
     pub fn new(directive: Directive, items: Vec<Item>) -> Self {
-        Self { directive, items, line: None, calls: OnceCell::new() }
+        Self { directive, items, given: None, calls: OnceCell::new() }
     }
 
     /// The calls that have led to the construct, innermost first.
@@ -66,14 +66,17 @@ impl Construct {
         self.calls.get_or_init(stack::calls)
     }
 
-    /// The innermost call that has lines. It is that of the function with the directive.
-    fn caller(&self) -> Option<&Call> {
-        self.calls().iter().find(|call| call.file.debug.locate(call.code()).is_some_and(|at| !at.is_system()))
+    /// The call of the function that has the directive.
+    pub fn caller(&self) -> Option<&Call> {
+        self.calls().first()
     }
 
+    /// The directive's line. Clang gives its call of the runtime no line, and flang names no file to the runtime.
     pub fn location(&self) -> Option<Location> {
-        let at = stack::user_line(self.calls())?;
-        Some(Location { line: self.line.unwrap_or(at.line), ..at })
+        match (self.caller().and_then(|call| call.file.debug.locate(call.code())), &self.given) {
+            (Some(at), Some(given)) => Some(Location { line: given.line, ..at }),
+            (at, given) => at.or_else(|| given.clone()),
+        }
     }
 
     pub fn is_fortran(&self) -> bool {

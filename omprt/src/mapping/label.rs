@@ -1,10 +1,12 @@
 //! The words in which findings describe device memory: its variable, and the clause or the call that allocated it.
 
+use std::collections::HashMap;
 use std::ops::Range;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
+use parking_lot::Mutex;
 use wavesim_loader::Location;
-use wavesim_loader::variables::Variable;
+use wavesim_loader::variables::{StackFrame, Variable};
 use wavesim_report::units::counted;
 use wavesim_sim::memory::{Label, Misuse};
 
@@ -34,7 +36,25 @@ pub(crate) struct Description {
 }
 
 impl Description {
-    pub fn of_item(construct: &Construct, item: &Item) -> Self {
+    /// Describes an item of a construct. A construct in a loop reuses its descriptions.
+    pub fn of_item(construct: &Construct, item: &Item) -> Arc<Self> {
+        const MOST_REMEMBERED: usize = 4096;
+        /// By the address of the construct's code, and the item.
+        type Known = HashMap<(Option<u64>, Item), Arc<Description>>;
+        static KNOWN: LazyLock<Mutex<Known>> = LazyLock::new(Mutex::default);
+        let key = (construct.caller().map(|call| call.code() + call.bias()), item.clone());
+        let known = KNOWN.lock().get(&key).cloned();
+        known.unwrap_or_else(|| {
+            let (description, mut known) = (Arc::new(Self::look_up(construct, item)), KNOWN.lock());
+            if known.len() == MOST_REMEMBERED {
+                known.clear();
+            }
+            known.insert(key, Arc::clone(&description));
+            description
+        })
+    }
+
+    fn look_up(construct: &Construct, item: &Item) -> Self {
         let variable = construct.variable(item);
         Self {
             source: Source::Clause(construct.directive, item.clause),

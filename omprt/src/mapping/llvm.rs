@@ -6,6 +6,8 @@ use std::cell::RefCell;
 use std::ffi::{CStr, c_char, c_int};
 use std::ops::Range;
 
+use wavesim_loader::Location;
+
 use super::{Clause, Construct, Directive, Item, Mappings};
 use crate::boundary::driver_call;
 
@@ -70,6 +72,13 @@ unsafe fn fields(text: *const c_char) -> Vec<String> {
     text.to_string_lossy().split(';').skip(1).map(String::from).collect()
 }
 
+/// The list item in the fields of an entry's name. Clang gives the item and then the file, and flang the reverse. No
+/// item in Fortran has a dot.
+fn item_text(fields: Vec<String>) -> Option<String> {
+    let is_flangs = fields.first()?.contains('.') && !fields.get(1)?.contains('.');
+    fields.into_iter().nth(is_flangs.into()).filter(|text| !text.is_empty() && text != "unknown")
+}
+
 impl MapList {
     /// # Safety
     /// The arrays must be null or have `count` elements, and the names must be null or C strings.
@@ -80,15 +89,12 @@ impl MapList {
         }
         // SAFETY: the text of a place is null or a C string.
         let place = place.map(|place| unsafe { fields(place.text) }).unwrap_or_default();
-        // Clang's names start with the item, and flang's with the file. Only flang has no file for a directive.
-        let is_flangs = place.first().is_some_and(|file| file == "FIRModule");
         let (mut items, mut with_mapper) = (Vec::<Option<Item>>::new(), None);
         for index in 0..self.count as usize {
             let [base, begin, size, flags] =
                 [self.bases, self.begins, self.sizes, self.types].map(|it| at(it, index).unwrap_or(0));
             // SAFETY: the caller guarantees the names.
-            let name =
-                at(self.names, index).and_then(|it| unsafe { fields(it) }.into_iter().nth(is_flangs.into()));
+            let mut text = at(self.names, index).and_then(|it| item_text(unsafe { fields(it) }));
             let (has, end) =
                 (|bits: u64| flags & bits != 0, begin.checked_add(size).filter(|_| size as i64 >= 0));
             let clause = Clause {
@@ -97,7 +103,6 @@ impl MapList {
                 is_implicit: has(IMPLICIT),
                 is_firstprivate: has(PRIVATE),
             };
-            let mut text = name.filter(|name| !name.is_empty() && name != "unknown");
             let parent = ((flags >> MEMBER_OF_SHIFT) as usize)
                 .checked_sub(1)
                 .and_then(|it| items.get_mut(it)?.as_mut());
@@ -120,7 +125,8 @@ impl MapList {
             items.push(item);
         }
         let mut construct = Construct::new(directive, items.into_iter().flatten().collect());
-        construct.line = place.get(2).and_then(|line| line.parse().ok()).filter(|&line| line > 0);
+        let line = place.get(2).and_then(|line| line.parse().ok()).filter(|&line| line > 0);
+        construct.given = line.zip(place.into_iter().next()).map(|(line, file)| Location { file, line });
         Current { construct, with_mapper, last_part: None }
     }
 }

@@ -87,7 +87,7 @@ impl<'a> Mappings<'a> {
 
     /// Takes note that a construct has allocated the copy of an item at `copy`.
     pub fn allocated(self, construct: &Construct, item: &Item, copy: u64) {
-        let (memory, description) = (&self.0.memory, Arc::new(Description::of_item(construct, item)));
+        let (memory, description) = (&self.0.memory, Description::of_item(construct, item));
         memory.label(copy..copy + item.size(), description.clone());
         if Shadow::get().is_some() && !item.clause.is_firstprivate {
             let owner =

@@ -249,12 +249,10 @@ impl Memory {
             return self.map.read().labels.nearest_freed(freed.base..freed.base + freed.size, address);
         }
         let nearest = self.nearest(address).filter(|_| self.is_near(address))?;
-        let label = self.map.read().labels.nearest(nearest.base..nearest.base + nearest.size, address)?;
-        // A module also has variables with no label.
-        (nearest.purpose == Purpose::Data
-            || nearest.size == label.0.end - label.0.start
-            || label.0.contains(&address))
-        .then_some(label)
+        let (map, bytes) = (self.map.read(), nearest.base..nearest.base + nearest.size);
+        let label = map.labels.nearest(bytes.clone(), address)?;
+        // Outside the objects that share an allocation with no gaps, or far outside any, the object is not known.
+        (label.0.contains(&address) || !map.labels.are_several(bytes)).then_some(label)
     }
 
     /// Describes `address` in the program's own terms, if it is in or near memory that has a [label](Self::label).

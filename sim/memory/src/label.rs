@@ -63,7 +63,12 @@ impl Labels {
         closest(self.live.range(bytes).map(|(_, it)| it), address)
     }
 
-    /// The same for memory that has been freed.
+    /// Whether more than one label starts within `bytes`.
+    pub fn are_several(&self, bytes: Range<u64>) -> bool {
+        self.live.range(bytes).nth(1).is_some()
+    }
+
+    /// Does what [`nearest`](Self::nearest) does, for memory that has been freed.
     pub fn nearest_freed(&self, bytes: Range<u64>, address: u64) -> Option<Labelled> {
         closest(self.freed.iter().rev().filter(|(it, _)| bytes.contains(&it.start)), address)
     }

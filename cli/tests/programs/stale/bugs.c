@@ -86,8 +86,8 @@ static void members(void) {
   grid.step = 0.25; // WRITE step
 #pragma omp target
   {
-    const double step = grid.step; // READ step: `grid.step`
-    grid.values[3] = 1 + step;     // WRITE values
+    grid.values[2] = 1 + grid.step; // READ step: `grid.step`
+    grid.values[3] = 1;             // WRITE values
   }
   sink = grid.values[3]; // READ values: `grid.values[3]`
 #pragma omp target exit data map(delete : grid.values[0 : N])

@@ -53,7 +53,8 @@ static void neighbours_are_loaded_but_not_used(bool use_it) {
       particles[i].y = 4;
     }
   }
-  for (const Particle particle : particles) sink = particle.x + particle.on_host + (use_it ? particle.y : 0);
+  for (const Particle &particle : particles) sink = use_it ? particle.y : particle.x;
+  for (const Particle copy : particles) sink = copy.x + copy.on_host;
 }
 
 struct List {
@@ -162,23 +163,20 @@ static void queued_work_is_waited_for() {
 struct alignas(16) Padded {
   double unmapped;
   int count, last;
-  double *values;
 };
-#pragma omp declare mapper(Padded it) map(it.count, it.last, it.values, it.values[0 : it.count])
+#pragma omp declare mapper(Padded it) map(it.count, it.last)
 
 static void a_mapper_leaves_out_the_first_member() {
-  double values[4] = {};
-  Padded padded = {0, 4, 0, values};
+  Padded padded = {0, 4, 0};
 #pragma omp target data map(tofrom : padded)
   {
+    padded.unmapped = 1;
     padded.last = 3;
 #pragma omp target update to(padded.last)
-#pragma omp target
-    padded.values[padded.last] = padded.count++;
-#pragma omp target
-    padded.count--;
+#pragma omp target map(padded)
+    padded.count += padded.last;
   }
-  sink = padded.count + padded.last + values[3];
+  sink = padded.unmapped + padded.count + padded.last;
 }
 #endif
 

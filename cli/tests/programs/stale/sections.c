@@ -5,7 +5,7 @@
 static int global[50];
 
 __attribute__((noinline)) static void map_for_caller(int *given, int count) {
-#pragma omp target enter data map(to : given[0 : count]) // BUG caller: `given[0:; variable `local` has 200
+#pragma omp target enter data map(to : given[0 : count]) // BUG caller: variable `local`, which has 200
 }
 
 int main(int argc, char **argv) {
@@ -15,10 +15,10 @@ int main(int argc, char **argv) {
 #pragma omp target map(heap[10 : count]) // BUG heap: 40 bytes past; ends with `heap[59]`, and the data with `heap[49]`
     heap[10] = 1;
   } else if (!strcmp(argv[1], "global")) {
-#pragma omp target data map(from : global[0 : count + 1]) // BUG global: 4 bytes past; variable `global` has 200
+#pragma omp target data map(from : global[0 : count + 1]) // BUG global: 4 bytes past; variable `global`, which has 200
     {}
   } else if (!strcmp(argv[1], "local")) {
-#pragma omp target map(to : local[0 : count * sizeof(int)]) // BUG local: variable `local` has 200
+#pragma omp target map(to : local[0 : count * sizeof(int)]) // BUG local: variable `local`, which has 200
     local[0] = 1;
   } else if (!strcmp(argv[1], "update")) {
 #pragma omp target enter data map(to : heap[0 : count])

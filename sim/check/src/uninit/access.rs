@@ -117,7 +117,12 @@ impl WaveTaint {
         };
         let fully_tainted =
             lanes_of(group.lanes.mask).filter(|&lane| is_fully_tainted(lane)).map(|lane| 1 << lane).sum();
-        self.check_use(current, (atomic.operands[0], 1), fully_tainted, "goes into an atomic");
+        self.check_use(
+            current,
+            (atomic.operands[0], bytes.div_ceil(4)),
+            fully_tainted,
+            "goes into an atomic",
+        );
         // A tainted expected value marks such a loop. Its branch depends on the other bytes harmlessly, so all taint is
         // dropped.
         if atomic.op == AtomicOp::CompareSwap && self.is_tainted(wave, atomic.operands[1], group) {
