@@ -46,7 +46,7 @@ fn assert_finds_exactly(report: &Report, source: &Path, bugs: &Places, peers: &P
 fn finds_what_is_marked(check: &str, options: &str) {
     let (rig, source) = (Rig::new(), fixture(&format!("bugs/{check}.c")));
     for gpu in ["mi250x", "h100"] {
-        rig.build(gpu, &source, "-O2");
+        rig.build(gpu, &source, &format!("-O2 {options}"));
         let (done, unchecked) = rig.run("", &format!("--gpu {gpu} --mode functional --check none"));
         done.succeeded();
         for mode in ["functional", "functional --jit-threshold 0", "timed"] {
@@ -78,7 +78,7 @@ fn faults_get_their_kind_and_their_line() {
     let on_both_gpus =
         ["page", "before", "freed", "misaligned", "stack", "lds", "twice", "host", "unmapped", "tile"];
     for (gpu, more) in [("mi250x", None), ("h100", Some("heap"))] {
-        rig.build(gpu, &source, "-O2");
+        rig.build(gpu, &source, "-O2 --check memory");
         for bug in on_both_gpus.into_iter().chain(more) {
             let check = if matches!(bug, "misaligned" | "stack") { "--check memory" } else { "" };
             let line =

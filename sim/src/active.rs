@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use wavesim_check::{Checker, KernelInfo, Watchdog};
+use wavesim_check::{Checker, KernelInfo, TaskOrder, Watchdog};
 use wavesim_engine::{Counts, DebugInfo, Functional, Grid, Team};
 use wavesim_ir::Runtime;
 use wavesim_loader::Region;
@@ -51,7 +51,8 @@ impl ActiveLaunch {
         device.memory.write(address, &grid.arguments).map_err(refuse)?;
 
         let (grid, debug_info): (_, Arc<dyn DebugInfo>) = (Arc::new(grid), Arc::new(kernel.clone()));
-        let checker = checker(device, kernel, &grid, &debug_info);
+        let checker = checker(device, kernel, &grid, &debug_info, launch.task);
+        state.pending_tasks.compare_with(&checker);
         let choice = (device.options.mode == Mode::Timed).then(|| {
             state.selector.next(&device.selection, kernel.properties(), kernel.handle(), grid.geometry)
         });
@@ -118,11 +119,11 @@ impl ActiveLaunch {
     pub fn finish(
         self,
         device: &Device,
-        state: Option<&mut DeviceState>,
+        mut state: Option<&mut DeviceState>,
         gpu: Option<&mut TimedGpu>,
     ) -> report::Launch {
         let counts = self.counts(gpu.as_deref());
-        self.checker.finish();
+        state.iter_mut().for_each(|state| state.pending_tasks.add(&self.checker));
         let Self { id, kernel, grid, start_ns, occupancy, functional, choice, .. } = self;
         let (mut timing, detail) = gpu.filter(|_| functional.is_none()).map(|gpu| gpu.finish(id)).unzip();
         let detail = detail.flatten().map(Box::new);
@@ -156,7 +157,13 @@ impl ActiveLaunch {
 }
 
 /// The checks of a launch of `kernel`.
-fn checker(device: &Device, kernel: &Kernel, grid: &Arc<Grid>, debug_info: &Arc<dyn DebugInfo>) -> Checker {
+fn checker(
+    device: &Device,
+    kernel: &Kernel,
+    grid: &Arc<Grid>,
+    debug_info: &Arc<dyn DebugInfo>,
+    task: Option<TaskOrder>,
+) -> Checker {
     let properties = kernel.properties();
     let info = KernelInfo {
         name: properties.name.clone(),
@@ -170,7 +177,14 @@ fn checker(device: &Device, kernel: &Kernel, grid: &Arc<Grid>, debug_info: &Arc<
         has_dynamic_stack: properties.has_dynamic_stack,
         runtime: Runtime { is_inlined: Region::of_kernel(&properties.name).is_some(), ..properties.runtime },
     };
-    Checker::new(Arc::clone(grid), info, Arc::clone(debug_info), Arc::clone(kernel.sites()), device.checks)
+    Checker::new(
+        Arc::clone(grid),
+        info,
+        Arc::clone(debug_info),
+        Arc::clone(kernel.sites()),
+        device.checks,
+        task,
+    )
 }
 
 fn resident_teams<'a>(

@@ -3,6 +3,7 @@
 use std::ops::{Deref, DerefMut, Range};
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
+use wavesim_check::PendingTasks;
 use wavesim_memory::{MemoryError, Purpose};
 use wavesim_timing::{LaunchId, RecordingHistory, TimedGpu};
 
@@ -23,6 +24,7 @@ pub(crate) struct DeviceState {
     pub gpu: Option<TimedGpu>,
     pub selector: Selector,
     pub recorded: RecordingHistory,
+    pub pending_tasks: PendingTasks,
 }
 
 impl DeviceState {

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use wavesim_check::Outcome;
+use wavesim_check::TaskOrder;
 use wavesim_engine::{Geometry, Grid, Stack};
 use wavesim_isa::Dispatch;
 use wavesim_report::{Finding, FindingKind, Occupancy};
@@ -29,12 +30,14 @@ pub struct Launch<'a> {
     pub stack_bytes: u32,
     /// The fences before and after the launch.
     pub fences: Fences,
+    /// The target task that makes the launch, for the race check to compare it with those of other tasks.
+    pub task: Option<TaskOrder>,
 }
 
 impl<'a> Launch<'a> {
     /// A launch with the LDS and the stack that its kernel declares, between fences of the system's scope.
     pub fn new(geometry: Geometry, arguments: &'a [u8]) -> Self {
-        Self { geometry, arguments, lds_bytes: 0, stack_bytes: 0, fences: Fences::default() }
+        Self { geometry, arguments, lds_bytes: 0, stack_bytes: 0, fences: Fences::default(), task: None }
     }
 }
 

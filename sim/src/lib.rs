@@ -53,7 +53,7 @@ pub use progress::{Progress, Watcher};
 pub use properties::Properties;
 pub use running::Running;
 pub use selection::Selection;
-pub use wavesim_check::{Checks, Outcome};
+pub use wavesim_check::{Checks, Outcome, TaskOrder};
 pub use wavesim_engine::{Console, Geometry, JIT_THRESHOLD, Variable};
 pub use wavesim_gpu::{self as gpu, Gpu};
 pub use wavesim_memory::{self as memory, Heap};

@@ -148,9 +148,10 @@ impl Driver {
         let (arguments, stack_bytes, device) =
             (arguments.read(&kernel)?, context.stack_limit_for(kernel.properties()), context.device);
         crate::gomp::before_launch(&self.platform.memory, &arguments);
+        let task = target_tasks::task_order();
         stream.submit(move |after| async move {
             let lds_bytes = kernel.properties().lds_bytes + shape.shared_bytes;
-            let launch = Launch { lds_bytes, stack_bytes, ..Launch::new(geometry, &arguments) };
+            let launch = Launch { lds_bytes, stack_bytes, task, ..Launch::new(geometry, &arguments) };
             self.platform.launch(device, &kernel, &launch, after).await.end
         })?;
         target_tasks::yield_after_launch(|| true);

@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 use wavesim_report::{Finding, FindingKind};
-use wavesim_sim::{Launch, Outcome};
+use wavesim_sim::{Launch, Outcome, TaskOrder};
 
 use super::api::*;
 use super::packet::Packet;
@@ -16,6 +16,7 @@ use super::{Error, Opaque, Out, Runtime, non_null};
 use crate::boundary::in_background;
 use crate::journal;
 use crate::scheduler::{self, Order};
+use crate::target_tasks;
 use crate::timeline::Moment;
 
 /// How many packets a queue may hold.
@@ -24,8 +25,9 @@ pub(super) const SIZES: RangeInclusive<u32> = 64..=1 << 17;
 /// The most launches of one queue that are under way at once.
 const MOST_LAUNCHES: usize = 64;
 
-/// When the host submitted a packet, and its place among what was submitted at the same time.
-type Submission = (Moment, Order);
+/// When the host submitted a packet, its place among what was submitted at the same time, and the target task that
+/// submitted it.
+type Submission = (Moment, Order, Option<TaskOrder>);
 
 /// A packet's place in the ring. The program writes the first word last, which hands the packet over.
 #[repr(C, align(64))]
@@ -65,7 +67,7 @@ impl Queue {
 
     /// Records the time at which the host reserved slots by advancing the write index.
     fn note_reserved(&self, indices: Range<u64>) {
-        let submitted = Some((Moment::now(), scheduler::submit()));
+        let submitted = Some((Moment::now(), scheduler::submit(), target_tasks::task_order()));
         let mut submitted_at = self.submitted_at.lock();
         indices
             .take(self.ring.len())
@@ -84,14 +86,14 @@ impl Queue {
         self.head().0[0].store(HSA_PACKET_TYPE_INVALID.into(), SeqCst);
         let index = self.read_index.fetch_add(1, SeqCst) as usize % self.ring.len();
         let submitted = self.submitted_at.lock()[index].take();
-        Some((packet, submitted.unwrap_or_else(|| (in_background(Moment::now), Order::next()))))
+        Some((packet, submitted.unwrap_or_else(|| (in_background(Moment::now), Order::next(), None))))
     }
 
     async fn serve(self: Arc<Self>, runtime: &'static Runtime) {
         // When the last packet let the next one go, and when the launches that have ended had all done so.
         let (mut free, mut ended) = (Moment::default(), Moment::default());
         let mut launches = Vec::<Arc<OnceLock<Moment>>>::new();
-        while let Some((packet, (submitted_at, order))) = self.next_packet().await {
+        while let Some((packet, (submitted_at, order, task))) = self.next_packet().await {
             let most_left = if packet.has_barrier_bit() { 0 } else { MOST_LAUNCHES - 1 };
             let mut must_wait = packet.has_barrier_bit();
             scheduler::until(|| {
@@ -105,7 +107,7 @@ impl Queue {
             order.at(after).await;
             let started = match packet.kind() {
                 HSA_PACKET_TYPE_KERNEL_DISPATCH => {
-                    self.dispatch(runtime, packet, after).map(|end| launches.push(end)).map(|()| after)
+                    self.dispatch(runtime, packet, after, task).map(|end| launches.push(end)).map(|()| after)
                 }
                 HSA_PACKET_TYPE_BARRIER_AND | HSA_PACKET_TYPE_BARRIER_OR => {
                     self.barrier(runtime, packet, after).await
@@ -140,6 +142,7 @@ impl Queue {
         runtime: &'static Runtime,
         packet: Packet,
         after: Moment,
+        task: Option<TaskOrder>,
     ) -> Outcome<Arc<OnceLock<Moment>>> {
         let (completion, packet) = (signals(runtime, &[packet.completion_signal()])?, packet.as_dispatch());
         let kernel = runtime.programs.kernel(packet.kernel_object);
@@ -159,6 +162,7 @@ impl Queue {
                 lds_bytes: packet.group_segment_size,
                 stack_bytes: packet.private_segment_size,
                 fences: packet.fences(),
+                task,
             };
             let span = runtime.platform.launch(device, &kernel, &launch, after).await;
             completion.iter().for_each(|signal| signal.complete(span));

@@ -2,9 +2,10 @@
 #![expect(unsafe_code, reason = "stands in for functions of libomp")]
 
 use std::cell::Cell;
-use std::slice;
 use std::sync::OnceLock;
+use std::{mem, slice};
 
+use super::order;
 use crate::call_stack::Frame;
 use crate::interpose::find_in_runtime;
 
@@ -63,20 +64,37 @@ unsafe fn submit(
         // SAFETY: the routine is the task's own.
         super::run(task.addr(), |routine| unsafe { routine(thread, task) })
     }
+    unsafe extern "C" fn start(thread: i32, task: *mut Task) -> i32 {
+        // SAFETY: the routine is the task's own. The runtime may call it again, until the task's work has ended.
+        order::start(task.addr(), |routine| unsafe {
+            (*task).routine = routine;
+            routine(thread, task)
+        })
+    }
     let is_target_task = ALLOCATED.take() == task.addr();
     let lists = lists.into_iter().filter(|&(count, _)| count > 0);
-    if !is_target_task && lists.clone().count() == 0 || !super::is_wanted() || !is_llvms() {
+    if !is_target_task && lists.clone().count() == 0 || !is_llvms() {
         return forward();
     }
     // SAFETY: the caller guarantees the lists' lengths.
     let dependences = lists.flat_map(|(count, list)| unsafe { slice::from_raw_parts(list, count as usize) });
     let dependences: Vec<_> = dependences.copied().collect();
+    // SAFETY: no other thread has the task until it is submitted.
+    let routine = unsafe { &mut (*task).routine };
+    match is_target_task {
+        true if order::is_wanted() => {
+            order::add_task(task.addr(), mem::replace(routine, start), dependences.clone(), level())
+        }
+        true => {}
+        false => order::after_wait(),
+    }
+    if !super::is_wanted() {
+        return forward();
+    }
     if !is_target_task {
         super::note_host_task(&dependences);
         return forward();
     }
-    // SAFETY: no other thread has the task until it is submitted.
-    let routine = unsafe { &mut (*task).routine };
     if !super::before_submission(task.addr(), *routine, dependences) {
         return forward();
     }
@@ -86,10 +104,49 @@ unsafe fn submit(
     status
 }
 
-/// Forwards a call in which a thread waits, or after which it usually does.
-fn wait<T>(forward: impl FnOnce() -> T) -> T {
+/// How many `parallel` regions this thread is in.
+pub(super) fn level() -> i32 {
+    static ADDRESS: OnceLock<usize> = OnceLock::new();
+    // SAFETY: OpenMP declares the function with this signature.
+    unsafe {
+        mem::transmute::<usize, extern "C" fn() -> i32>(
+            *ADDRESS.get_or_init(|| find_in_runtime(c"omp_get_level")),
+        )()
+    }
+}
+
+/// Forwards a call after which a thread usually waits.
+fn pause<T>(forward: impl FnOnce() -> T) -> T {
     super::before_wait();
     forward()
+}
+
+/// Forwards a call in which a thread waits for tasks.
+fn wait<T>(forward: impl FnOnce() -> T) -> T {
+    let result = pause(forward);
+    order::after_wait();
+    result
+}
+
+/// Starts a `parallel` region, which comes after the tasks of the region before. The function is variadic, so this one
+/// jumps to it with the registers and the stack as they were.
+// SAFETY: the code restores every register that may hold an argument, and keeps the stack aligned for its call.
+#[unsafe(naked)]
+#[unsafe(no_mangle)]
+unsafe extern "C" fn __kmpc_fork_call() {
+    extern "C" fn before_region() -> usize {
+        static ADDRESS: OnceLock<usize> = OnceLock::new();
+        order::after_wait();
+        *ADDRESS.get_or_init(|| find_in_runtime(c"__kmpc_fork_call"))
+    }
+    std::arch::naked_asm!(
+        "push rdi; push rsi; push rdx; push rcx; push r8; push r9; push rax",
+        "call {before_region}",
+        "mov r11, rax",
+        "pop rax; pop r9; pop r8; pop rcx; pop rdx; pop rsi; pop rdi",
+        "jmp r11",
+        before_region = sym before_region,
+    )
 }
 
 type List = *const Dependence;
@@ -143,7 +200,12 @@ stand_in! {
 
     fn __kmpc_end_taskgroup[forward](place: usize, thread: i32) { wait(forward) }
     fn __kmpc_barrier[forward](place: usize, thread: i32) { wait(forward) }
-    fn __kmpc_end_single[forward](place: usize, thread: i32) { wait(forward) }
-    fn __kmpc_end_master[forward](place: usize, thread: i32) { wait(forward) }
-    fn __kmpc_end_masked[forward](place: usize, thread: i32) { wait(forward) }
+    fn __kmpc_cancel_barrier[forward](place: usize, thread: i32) -> i32 { wait(forward) }
+    fn __kmpc_end_serialized_parallel[forward](place: usize, thread: i32) {
+        forward();
+        order::after_wait();
+    }
+    fn __kmpc_end_single[forward](place: usize, thread: i32) { pause(forward) }
+    fn __kmpc_end_master[forward](place: usize, thread: i32) { pause(forward) }
+    fn __kmpc_end_masked[forward](place: usize, thread: i32) { pause(forward) }
 }

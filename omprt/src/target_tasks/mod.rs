@@ -11,6 +11,7 @@
 
 mod libomp;
 mod mutexes;
+mod order;
 
 use std::cell::Cell;
 use std::collections::HashSet;
@@ -21,6 +22,7 @@ use std::thread::{self, ThreadId};
 use libomp::{Dependence, Routine};
 pub(crate) use mutexes::yield_after_launch;
 use parking_lot::Mutex;
+use wavesim_sim::TaskOrder;
 
 use crate::boundary::{driver_call, in_background};
 use crate::clock::host;
@@ -77,6 +79,11 @@ static HELPER_THREADS: LazyLock<usize> = LazyLock::new(|| {
             .min(16),
     }
 });
+
+/// The place among the target tasks of a launch that this thread makes now, if the race check needs it.
+pub(crate) fn task_order() -> Option<TaskOrder> {
+    order::of_launch(libomp::level)
+}
 
 /// Whether tasks are to take turns in this process.
 fn is_wanted() -> bool {

@@ -103,15 +103,12 @@ impl Backtrace {
     }
 
     /// The functions of the call stack with those that were inlined, innermost first. The ones that a compiler outlines
-    /// from directives are left out, and so is the runtime, except for the function of it that the user's code is in.
+    /// from directives are left out, and so are libraries, except for the function that the user's code has called last.
     pub fn calls(&self, context: &Context) -> Vec<Frame> {
         let runtime = &context.kernel.runtime;
         let frames = Vec::from_iter(self.steps.iter().flat_map(|&step| context.frames(step)));
         let is_users = |index: usize| {
-            frames[index]
-                .line
-                .as_ref()
-                .is_some_and(|at| !runtime.source_folders.iter().any(|it| at.file.contains(it)))
+            frames[index].line.as_ref().is_some_and(|at| !at.is_system)
                 && !is_runtime_call(&frames[index..], runtime)
         };
         let first = (0..frames.len()).find(|&index| is_users(index)).unwrap_or(frames.len());

@@ -9,6 +9,7 @@ use crate::context::{Context, KernelInfo};
 use crate::options::Checks;
 use crate::race::GridRaceState;
 use crate::site::SiteCache;
+use crate::tasks::TaskOrder;
 use crate::team::TeamInspector;
 use crate::watchdog::Watchdog;
 use crate::{fault, hang};
@@ -19,6 +20,7 @@ pub struct Checker {
     context: Arc<Context>,
     /// Present if the race check is on.
     races: Option<Arc<GridRaceState>>,
+    pub(crate) task: Option<TaskOrder>,
 }
 
 impl Checker {
@@ -29,18 +31,23 @@ impl Checker {
         debug_info: Arc<dyn DebugInfo>,
         sites: Arc<SiteCache>,
         checks: Checks,
+        task: Option<TaskOrder>,
     ) -> Self {
         let context = Arc::new(Context { grid, kernel, debug_info, checks, log: Default::default(), sites });
-        Self { races: checks.race.then(|| Arc::new(GridRaceState::new(&context))), context }
+        Self {
+            races: checks.race.then(|| Arc::new(GridRaceState::new(&context, task.is_some()))),
+            context,
+            task,
+        }
     }
 
-    /// Has the race check compare this launch, which has not started, with an `earlier` one that is still running.
+    /// Has the race check compare this launch, which has not started, with an `earlier` one that is not ordered before it.
     pub fn run_beside(&self, earlier: &Self) {
         self.races.iter().zip(&earlier.races).for_each(|(own, earlier)| own.run_beside(earlier));
     }
 
     /// Records that the launch has ended, for those that still run beside it.
-    pub fn finish(&self) {
+    pub(crate) fn finish(&self) {
         self.races.iter().for_each(|races| races.finish());
     }
 

@@ -21,6 +21,7 @@ mod site;
 mod spin;
 mod stale;
 mod step;
+mod tasks;
 mod team;
 mod trap;
 mod uninit;
@@ -31,6 +32,7 @@ pub use checker::Checker;
 pub use context::KernelInfo;
 pub use options::Checks;
 pub use site::SiteCache;
+pub use tasks::{PendingTasks, TaskOrder};
 pub use watchdog::Watchdog;
 use wavesim_report::Finding;
 

@@ -47,6 +47,9 @@ impl Site {
             names.iter().any(|name| starts_with_any(name, context.kernel.runtime.unordered_prefixes))
         };
         let order = order(context.operation(step), info.as_ref(), author);
+        let order = order.or_else(|| {
+            (author == Author::Runtime && is_store_after_fence(context, step)).then_some(MemoryOrder::ACQ_REL)
+        });
         let is_described = info.is_some();
         let SiteInfo { alignment, variable, block, .. } = info.unwrap_or_default();
         Self {
@@ -102,6 +105,16 @@ fn author(context: &Context, step: usize, frames: &[Frame], is_described: bool) 
         Some(at) if runtime.is_inlined && context.sites.is_directive(context, &at) => Author::Unknown,
         Some(_) => Author::User,
     }
+}
+
+/// Whether a step is a store with only arithmetic between a fence and itself, which is how GCC's runtime releases a lock.
+fn is_store_after_fence(context: &Context, step: usize) -> bool {
+    let is_arithmetic =
+        |it: &&Operation| matches!(it, Operation::Vector(_) | Operation::Scalar(_) | Operation::Wait { .. });
+    let mut before = (0..step).rev().map(|step| context.operation(step)).filter(|it| !is_arithmetic(it));
+    context.kernel.runtime.wave_is_thread
+        && matches!(context.operation(step), Operation::Memory(Access { effect: Effect::Store(_), .. }))
+        && matches!(before.next(), Some(Operation::Fence { .. }))
 }
 
 /// A runtime leaves out the orders that its GPU does not need, but keeps OpenMP's promises. So its atomics and fences count

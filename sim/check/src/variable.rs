@@ -2,7 +2,7 @@
 //! the check relies on the compiler to say which variable an access is meant for.
 
 use wavesim_engine::{BadAccess, lanes_of};
-use wavesim_ir::{Access, Address, Operation, PointedVariable, Space};
+use wavesim_ir::{Access, Address, Effect, Operand, Operation, PointedVariable, Space};
 use wavesim_report::{Finding, FindingKind};
 
 use crate::context::Context;
@@ -23,6 +23,12 @@ pub(crate) fn check(current: CurrentStep, group: &AccessGroup) -> bool {
 #[cold]
 fn check_lanes(current: CurrentStep, group: &AccessGroup, variable: std::ops::Range<u64>) -> bool {
     let (context, step, lanes) = (current.context, current.wave.pc, group.lanes);
+    // The address of a global variable may come from the global offset table, by a load with the same site.
+    if matches!(group.access.effect, Effect::Load { to: Operand::Scalar(_), .. })
+        && context.variable_at(lanes.address(0)).is_none()
+    {
+        return false;
+    }
     let parts = parts_of_instruction(context, step, group.access);
     let misses = |&lane: &usize| {
         parts.iter().all(|&(distance, bytes)| {

@@ -40,6 +40,8 @@ struct AllocationTable {
     regions: BTreeMap<u64, MemoryRegion>,
     /// The latest allocations to be freed, oldest first.
     freed: VecDeque<Allocation>,
+    /// How many allocations have been made.
+    count: u64,
     labels: Labels,
     layout: Layout,
     /// The bytes that each owner holds.
@@ -127,8 +129,10 @@ impl Memory {
         let base = if host_visible { mapping.start() as u64 } else { wanted.base };
         let place = if base == wanted.base { wanted } else { Placement { base, physical: base } };
         let allocation = Allocation { base, size, owner, purpose, host_visible };
-        let region =
+        let mut region =
             MemoryRegion::new(allocation, place.physical, mapping, shadowing).ok_or_else(exhausted)?;
+        region.number = map.count;
+        map.count += 1;
         map.regions.insert(base, region);
         map.layout.insert(owner, place, mapped, physical_size);
         map.used.insert(owner, used + size);
@@ -164,6 +168,11 @@ impl Memory {
     pub fn leaves_section(&self, address: u64, size: u64) -> bool {
         self.region(address)
             .is_some_and(|region| region.leaves_section(address..address.saturating_add(size)))
+    }
+
+    /// How many allocations have been made, whether or not they are freed.
+    pub fn allocation_count(&self) -> u64 {
+        self.map.read().count
     }
 
     /// The bytes that `owner` holds.

@@ -46,6 +46,8 @@ pub struct MemoryRegion {
     sections: Option<Arc<[Section]>>,
     /// Whether this is the heap that `malloc` on the device takes blocks from.
     pub is_heap: bool,
+    /// How many allocations were made before this one, which tells it from earlier ones at its address.
+    pub number: u64,
 }
 
 /// What shadow memory an allocation gets.
@@ -77,7 +79,7 @@ impl MemoryRegion {
         let states = if is_shadowed { Some(Arc::new(bytes.of_same_size()?)) } else { None };
         let is_heap = shadowing == Shadowing::HeapBlocks;
         let (bytes, last_writes) = (Arc::new(bytes), Arc::default());
-        Some(Self { allocation, physical, bytes, states, last_writes, sections: None, is_heap })
+        Some(Self { allocation, physical, bytes, states, last_writes, sections: None, is_heap, number: 0 })
     }
 
     pub(crate) fn divide(&mut self, sections: impl IntoIterator<Item = Section>) {

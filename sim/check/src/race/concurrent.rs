@@ -11,6 +11,9 @@ use super::shadow::{Cells, PAGE_WORDS, ShadowCell};
 impl AccessCheck<'_> {
     /// Checks every word that the access touches. The other launch's shadow is only read.
     pub(super) fn check_against(&mut self, launch: &LaunchRecord) {
+        if self.group.region.is_some_and(|region| region.number >= launch.allocations) {
+            return;
+        }
         let (lanes, writes, is_atomic) =
             (self.group.lanes, self.group.writes(), self.group.site.order.is_some());
         for lane in lanes_of(lanes.mask) {

@@ -19,6 +19,8 @@ pub(super) struct LaunchRecord {
     pub layout: CellLayout,
     pub shadow: ShadowMemory,
     pub releases: Releases,
+    /// How many allocations there had been when the launch started. A later one may have the address of one that it used.
+    pub allocations: u64,
     /// The end of a launch releases all its accesses. This is the number of that release, or the largest until then.
     end: AtomicU64,
 }
@@ -35,31 +37,39 @@ impl LaunchRecord {
 /// The state that all the teams of a launch share.
 pub(crate) struct GridRaceState {
     pub(super) own: Arc<LaunchRecord>,
-    /// The last release before the launch. The host may have seen it, so the launch comes after it.
+    /// The last release before the launch, which the host may have seen. Nothing tells a task of what other tasks do.
     start: u64,
+    is_task: bool,
     concurrent: RwLock<Vec<Arc<LaunchRecord>>>,
     has_concurrent: AtomicBool,
+    has_ended: AtomicBool,
 }
 
 impl GridRaceState {
-    pub fn new(context: &Arc<Context>) -> Self {
+    pub fn new(context: &Arc<Context>, is_task: bool) -> Self {
         let own = LaunchRecord {
             context: Arc::clone(context),
             layout: CellLayout::new(context.grid.code.steps.len(), context.grid.teams),
             shadow: ShadowMemory::default(),
             releases: Releases::default(),
+            allocations: context.grid.memory.allocation_count(),
             end: AtomicU64::new(u64::MAX),
         };
         Self {
             own: Arc::new(own),
-            start: last_release(),
+            start: if is_task { 0 } else { last_release() },
+            is_task,
             concurrent: RwLock::default(),
             has_concurrent: AtomicBool::new(false),
+            has_ended: AtomicBool::new(false),
         }
     }
 
     pub fn run_beside(&self, other: &Self) {
         for (launch, beside) in [(self, other), (other, self)] {
+            if launch.has_ended.load(SeqCst) {
+                continue;
+            }
             let mut concurrent = launch.concurrent.write();
             if concurrent.len() == MOST_CONCURRENT {
                 concurrent.remove(0);
@@ -70,7 +80,11 @@ impl GridRaceState {
     }
 
     pub fn finish(&self) {
-        self.own.end.store(number_new_release(), SeqCst);
+        if !self.is_task {
+            self.own.end.store(number_new_release(), SeqCst);
+        }
+        self.has_ended.store(true, SeqCst);
+        self.concurrent.write().clear();
     }
 
     /// What each thread starts with. A launch on its own has nothing to acquire.

@@ -85,7 +85,8 @@ impl Race<'_> {
             |it: &RacingAccess| it.context.kernel.runtime.omits_barriers && it.site.block.is_none();
         let is_in_one_store = self.earlier.backtrace.steps[0] == self.later.backtrace.steps[0]
             && !self.later.context.kernel.has_site_table;
-        self.is_in_one_team() && !is_in_one_store && self.either_way(|one, _| may_follow_barrier(one)) ||
+        !self.is_in_one_launch() && self.is_within_runtime() ||
+self.is_in_one_team() && !is_in_one_store && self.either_way(|one, _| may_follow_barrier(one)) ||
         !is_ordinary(&self.earlier) && !is_ordinary(&self.later)
             // An atomic on a byte is made of one on its whole word, which leaves the other bytes as they are.
             || self.either_way(|one, other| other.site.order.is_some() && one.access.bytes < other.access.bytes.min(4))
@@ -110,11 +111,7 @@ impl Race<'_> {
     fn rule(&self) -> Option<Rule> {
         let Self { earlier, later, .. } = self;
         if self.is_within_runtime() {
-            let uses = if self.is_in_one_launch() {
-                &[&earlier.backtrace, &later.backtrace][..]
-            } else {
-                &[&later.backtrace]
-            };
+            let uses = &[&earlier.backtrace, &later.backtrace];
             return Rule::for_runtime(later.context, (self.space, self.address), uses, self.is_in_one_team());
         }
         (self.repeats_serial_code() && self.either_way(|one, _| one.site.is_serial))
@@ -166,7 +163,7 @@ impl Race<'_> {
         match () {
             () if self.is_within_runtime() => "both accesses are the OpenMP runtime's own, not the program's",
             () if !self.is_in_one_launch() => {
-                "the two kernels run at once: order them with `depend` or `taskwait`, or give each its own data"
+                "the two kernels may run at once: order them with `depend` or `taskwait`, or give each its own data"
             }
             () if is_one_wave && self.later.context.kernel.runtime.wave_is_thread => {
                 "iterations of a `simd` loop run at once: use `private` or `reduction`, or take `simd` off the loop"
