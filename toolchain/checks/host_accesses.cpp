@@ -25,6 +25,7 @@ public:
       original.push_back(&instruction);
       auto *variable = dyn_cast<AllocaInst>(&instruction);
       if (variable && isAllocaPromotable(variable)) unaddressed.insert(variable);
+      if (variable && isNeverRead(*variable)) neverRead.insert(variable);
       if (isa<ReturnInst>(instruction) && !instruction.getParent()->getTerminatingMustTailCall())
         returns.push_back(&instruction);
     }
@@ -44,13 +45,13 @@ private:
     return index && index->equalsInt(tripCountField);
   }
 
-  // Whether an address is that of a local variable which is only ever copied into, as the unused part of a structure
+  // Whether a local variable is only ever copied into, as the unused part of a structure
   // is.
-  static bool isNeverRead(const Value &address) {
-    return isa<AllocaInst>(address) && all_of(address.uses(), [](const Use &use) {
-             const auto *user = cast<Instruction>(use.getUser());
-             return user->isLifetimeStartOrEnd() || (isa<MemIntrinsic>(user) && use.getOperandNo() == 0);
-           });
+  static bool isNeverRead(const AllocaInst &variable) {
+    return all_of(variable.uses(), [](const Use &use) {
+      const auto *user = cast<Instruction>(use.getUser());
+      return user->isLifetimeStartOrEnd() || (isa<MemIntrinsic>(user) && use.getOperandNo() == 0);
+    });
   }
 
   // Finds the instructions whose values have an effect. A value may get there through local variables.
@@ -84,7 +85,7 @@ private:
       for (const char *hook : {"wavesim_read", "wavesim_write"})
         report(hook, instruction, instruction.getOperand(0), sizeOf(instruction.getOperand(1)));
     } else if (auto *fill = dyn_cast<MemIntrinsic>(&instruction)) {
-      if (auto *copy = dyn_cast<MemTransferInst>(fill); copy && !isNeverRead(*copy->getRawDest()))
+      if (auto *copy = dyn_cast<MemTransferInst>(fill); copy && !neverRead.contains(copy->getRawDest()))
         report("wavesim_read", *copy, copy->getRawSource(), copy->getLength());
       report("wavesim_write", *fill, fill->getRawDest(), fill->getLength());
     } else if (auto *call = dyn_cast<CallInst>(&instruction)) {
@@ -101,7 +102,8 @@ private:
       IRBuilder<> builder(variable.getNextNode());
       Value *count = builder.CreateZExtOrTrunc(variable.getArraySize(), builder.getInt64Ty());
       Value *bytes = builder.CreateMul(count, constant(layout.getTypeAllocSize(variable.getAllocatedType())));
-      return report("wavesim_release", *builder.GetInsertPoint(), &variable, bytes);
+      report("wavesim_release", *builder.GetInsertPoint(), &variable, bytes);
+      return;
     }
     SmallVector<Instruction *> ends;
     for (User *user : variable.users()) {
@@ -116,7 +118,10 @@ private:
     StringRef name = call.getCalledFunction() ? call.getCalledFunction()->getName() : "";
     if (!name.consume_front("_FortranA")) return;
     const auto reads = [&](unsigned index) { report("wavesim_read_array", call, call.getArgOperand(index)); };
-    const auto writes = [&](unsigned index) { report("wavesim_write_array", call, call.getArgOperand(index)); };
+    // A write is reported afterwards, since the call may allocate the array anew.
+    const auto writes = [&](unsigned index) {
+      if (CallInst *hook = report("wavesim_write_array", call, call.getArgOperand(index))) hook->moveAfter(&call);
+    };
     const auto isOneOf = [&](std::initializer_list<StringRef> operations) {
       return any_of(operations, [&](StringRef operation) {
         const StringRef type = name.substr(operation.size());
@@ -151,12 +156,12 @@ private:
 
   Value *sizeOf(Value *value) const { return constant(layout.getTypeStoreSize(value->getType())); }
 
-  // Calls a hook before `at`, unless no map clause can name the memory at `address`.
-  void report(StringRef hook, Instruction &at, Value *address, Value *size = nullptr) {
+  // Puts a call of a hook before `at` and gives it, unless no map clause can name the memory at `address`.
+  CallInst *report(StringRef hook, Instruction &at, Value *address, Value *size = nullptr) {
     const auto *global = dyn_cast<GlobalVariable>(getUnderlyingObject(address));
-    if (unaddressed.contains(address) || (size && global && global->isConstant())) return;
+    if (unaddressed.contains(address) || (size && global && global->isConstant())) return nullptr;
     IRBuilder<> builder(&at);
-    if (address->getType() != builder.getPtrTy()) return;
+    if (address->getType() != builder.getPtrTy()) return nullptr;
     SmallVector<Value *> arguments{address};
     SmallVector<Type *> types{address->getType()};
     if (size) {
@@ -169,12 +174,14 @@ private:
     call->setTailCallKind(CallInst::TCK_NoTail);
     call->addFnAttr(Attribute::NoMerge);
     call->addFnAttr(Attribute::NoUnwind);
+    return call;
   }
 
   Function &function;
   const DataLayout &layout;
   // The local variables whose addresses are never taken.
   SmallPtrSet<const Value *, 32> unaddressed;
+  SmallPtrSet<const Value *, 32> neverRead;
   SmallPtrSet<const Instruction *, 32> used;
   SmallVector<Instruction *> returns;
 };

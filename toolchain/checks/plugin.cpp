@@ -8,6 +8,7 @@
 #include "sites.h"
 #include "variables.h"
 
+#include "llvm/IR/DebugInfo.h"
 #include "llvm/Passes/PassBuilder.h"
 #if __has_include("llvm/Plugins/PassPlugin.h")
 #include "llvm/Plugins/PassPlugin.h"
@@ -40,6 +41,14 @@ struct HostInstrumentation : PassInfoMixin<HostInstrumentation> {
   }
 };
 
+cl::opt<bool> hasHostOnlyVariables("wavesim-host-only-variables",
+                                   cl::desc("Keep only the line tables of the device's debug information"));
+
+// Flang has no flag for debug information on the host alone, and the back end may crash on the device's.
+void keepOnlyLinesOnDevice(Module &module) {
+  if (hasHostOnlyVariables && !Triple(module.getTargetTriple()).isX86()) stripNonLineTableDebugInfo(module);
+}
+
 // Only PTX can be made without link-time optimisation.
 void addSiteTableUnlessLinkedLater(Module &module) {
   if (Triple(module.getTargetTriple()).isNVPTX() && !module.getModuleFlag("ThinLTO")) addSiteTable(module);
@@ -54,6 +63,7 @@ constexpr auto adds = [](PassManager<Unit> &passes, auto...) { passes.addPass(An
 extern "C" llvm::PassPluginLibraryInfo llvmGetPassPluginInfo() {
   using namespace wavesim;
   return {LLVM_PLUGIN_API_VERSION, "wavesim-checks", "1", [](PassBuilder &builder) {
+            builder.registerPipelineStartEPCallback(adds<Module, keepOnlyLinesOnDevice>);
             builder.registerPipelineStartEPCallback(adds<Module, markRuntimeCalls>);
             builder.registerPipelineStartEPCallback([](ModulePassManager &passes, auto...) {
               if (instrumentsHost) passes.addPass(HostInstrumentation());

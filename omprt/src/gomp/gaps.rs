@@ -108,6 +108,9 @@ impl ListWithGaps {
     pub fn report_allocations(&self, memory: &Memory, directive: Directive, addresses: &[u64]) {
         let original = Vec::from_iter(self.positions.iter().map(|&position| self.entries[position]));
         let variables = self.allocated.iter().map(|it| (it, addresses[self.positions[it.first_byte]]));
+        // A task that the construct has waited for may have mapped a variable in the meantime.
+        let own = memory.allocation(addresses[self.gaps[0].position]);
+        let variables = variables.filter(|&(_, address)| memory.allocation(address) == own);
         mappings::allocated(memory, directive, &original, variables);
     }
 

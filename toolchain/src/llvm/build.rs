@@ -54,19 +54,20 @@ pub fn build(
     if line.links() && (instrumentation.host || objects.need_host_hooks) {
         link.splice(..0, host_hooks::link_flags(&llvm.clang)?);
     }
-    llvm.describes_variables = instrumentation.variables;
+    llvm.describes_variables = instrumentation.variables && !compiler.is_fortran;
     if (instrumentation.site_table || instrumentation.host)
         && let Some(path) = plugin::for_checks(&llvm.clang)?
     {
         llvm.plugin.push(joined("-fpass-plugin=", &path));
-        if instrumentation.host {
-            // `-load` loads the plugin early enough for its option to be known.
-            llvm.plugin.extend([
-                "-load".into(),
-                path.clone().into(),
-                "-mllvm".into(),
-                "-wavesim-host-hooks".into(),
-            ]);
+        // Flang describes variables only together with the device's, so an ordinary build does without.
+        llvm.describes_variables |= instrumentation.variables && instrumentation.host;
+        let options = [
+            (instrumentation.host, "-wavesim-host-hooks"),
+            (llvm.describes_variables && compiler.is_fortran, "-wavesim-host-only-variables"),
+        ];
+        for (_, option) in options.into_iter().filter(|&(is_wanted, _)| is_wanted) {
+            // `-load` loads the plugin early enough for its options to be known.
+            llvm.plugin.extend(["-load".into(), path.clone().into(), "-mllvm".into(), option.into()]);
         }
         link.extend(line.links().then(|| llvm.plugin_in_link(&path)).into_iter().flatten());
     }
@@ -252,7 +253,7 @@ impl<'a> Llvm<'a> {
         let flags = self.flags.iter().filter(|flag| !flag.to_string_lossy().starts_with("-idirafter"));
         let mut command = self.compiler.command();
         command.args(self.plugin_flags("-Xflang"));
-        // Flang has no flag for the host alone.
+        // The plugin takes all but the lines out of the device's code again.
         let debugging = if self.describes_variables { "-g" } else { LINE_TABLES };
         run(command.args(flags).args([debugging, "-Qunused-arguments"]).args(arguments).args(link))
     }
