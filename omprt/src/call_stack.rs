@@ -22,7 +22,7 @@ struct LinkMap {
 pub(crate) struct Frame {
     pub file: &'static CStr,
     /// The address as `file` has it, without the offset at which the file is loaded.
-    pub address: u64,
+    address: u64,
     /// The function's name, or nothing if the file does not export the function.
     pub function: &'static [u8],
 }
@@ -49,7 +49,7 @@ impl Frame {
         Self::at(Self::own as *const () as usize)
     }
 
-    pub fn path(&self) -> &Path {
+    fn path(&self) -> &Path {
         Path::new(OsStr::from_bytes(self.file.to_bytes()))
     }
 

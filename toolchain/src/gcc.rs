@@ -101,6 +101,10 @@ pub fn build(
     if instrumentation.variables {
         command.args(["-g2", "-foffload-options=nvptx-none=-g1"]);
     }
+    if instrumentation.variables || instrumentation.host {
+        // In DWARF 5, GCC 12 gives arrays the wrong bounds if the file has code for a device.
+        command.arg("-gdwarf-4");
+    }
     if instrumentation.host {
         command.arg(host_hooks::gcc_flag(&sibling(gcc, "gcc")?)?);
     }

@@ -19,7 +19,7 @@ use scope::Scope;
 pub use search::Query;
 pub use shape::{Dimension, Shape, Variable};
 
-use crate::{Location, SourceMap, demangled_fortran};
+use crate::{Frame, Location, SourceMap, demangled_fortran};
 
 type Reader = EndianArcSlice<LittleEndian>;
 
@@ -115,6 +115,11 @@ impl DebugFile {
         self.source.locate(address)
     }
 
+    /// The functions that the instruction at `address` was inlined through, innermost first.
+    pub fn frames(&self, address: u64) -> Vec<Frame> {
+        self.source.frames(address).unwrap_or_default()
+    }
+
     /// The addresses and the name of the data symbol that holds `address`.
     pub fn symbol_at(&self, address: u64) -> Option<(Range<u64>, &str)> {
         let (bytes, name) =
@@ -133,7 +138,7 @@ impl DebugFile {
         search::best(self, frame, &*self.scope(frame.code())?, query)
     }
 
-    /// The arrays and structures that are in scope in a call, lie in its frame, and hold `address`.
+    /// The arrays that are in scope in a call, lie in its frame, and hold `address`.
     pub fn locals_at(&self, frame: &dyn StackFrame, address: u64) -> Vec<Variable> {
         self.scope(frame.code())
             .map(|scope| search::locals_at(self, frame, &scope, address))

@@ -123,6 +123,8 @@ impl<'a> Entry<'a> {
 #[derive(Default)]
 pub(super) struct Scope {
     pub is_fortran: bool,
+    /// Whether the unit is in DWARF 5 from GCC. When it offloads, GCC 12 writes wrong constants in that version.
+    pub may_have_wrong_sizes: bool,
     /// The function, which has the frame's base.
     pub function: Option<EntryId>,
     /// The local variables and the parameters, the innermost first.
@@ -156,7 +158,10 @@ impl Scope {
     pub fn at(file: &DebugFile, address: u64) -> Option<Self> {
         let unit = Self::roots(file).find(|unit| unit.covers(address))?;
         let is_fortran = unit.is_fortran();
-        let mut scope = Self { is_fortran, ..Self::default() };
+        let producer = unit.own(gimli::DW_AT_producer).and_then(|it| unit.unit().attr_string(it).ok());
+        let may_have_wrong_sizes =
+            unit.unit().header.version() >= 5 && producer.is_some_and(|it| it.starts_with(b"GNU "));
+        let mut scope = Self { is_fortran, may_have_wrong_sizes, ..Self::default() };
         scope.add(unit, address, false, 0);
         scope.locals.reverse();
         let others = Self::roots(file).filter(|other| is_fortran && other.id != unit.id);

@@ -69,16 +69,16 @@ pub(super) fn locals_at(
 ) -> Vec<Variable> {
     let evaluator = Evaluator { frame, scope };
     let describe = |variable: Entry| {
-        let is_aggregate =
-            |of: &Entry| is_structure(*of) || of.tag() == gimli::DW_TAG_array_type && !has_descriptor(*of);
-        let of = variable.plain_type().filter(is_aggregate)?;
+        let of = variable
+            .plain_type()
+            .filter(|of| of.tag() == gimli::DW_TAG_array_type && !has_descriptor(*of))?;
         let Storage::Memory(start) = evaluator.storage(variable)? else { return None };
         let shape = evaluator.shape(of, None)?;
         let name =
             variable.name().filter(|_| address.checked_sub(start) < shape.bytes() && address >= start)?;
         Some(Variable { name, address: start, shape, is_fortran: scope.is_fortran })
     };
-    let locals = scope.locals.iter().map(|&id| Entry { file, id });
+    let locals = scope.locals.iter().filter(|_| !scope.may_have_wrong_sizes).map(|&id| Entry { file, id });
     locals
         .filter(|it| it.tag() == gimli::DW_TAG_variable && !it.is_artificial())
         .filter_map(describe)

@@ -229,7 +229,10 @@ impl Shadow {
     /// Forgets the marks of memory that no longer holds what it held.
     #[inline]
     pub(super) fn release(&self, bytes: Range<u64>) {
-        if self.pieces(bytes.clone(), WATCHED).next().is_some() && !fork::is_forked() {
+        if self.may_have(&bytes, WATCHED)
+            && self.pieces(bytes.clone(), WATCHED).next().is_some()
+            && !fork::is_forked()
+        {
             self.pieces(bytes.clone(), MARKED).for_each(|piece| clear(piece.marks));
             self.released.lock().insert(bytes);
         }

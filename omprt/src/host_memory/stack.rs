@@ -2,15 +2,17 @@
 #![expect(unsafe_code, reason = "walks the program's stack")]
 
 use std::collections::HashMap;
-use std::ffi::{c_int, c_void};
+use std::ffi::{CStr, OsStr, c_int, c_void};
+use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
+use std::slice;
 use std::sync::{Arc, LazyLock};
 
 use parking_lot::Mutex;
-use wavesim_loader::Location;
 use wavesim_loader::variables::{DebugFile, StackFrame};
+use wavesim_loader::{Location, demangled};
 
-use crate::call_stack::{Frame, RUNTIMES};
+use crate::call_stack::RUNTIMES;
 
 /// The DWARF numbers of the registers that calls preserve on x86-64, apart from the stack pointer.
 const PRESERVED: [u16; 6] = [3, 6, 12, 13, 14, 15];
@@ -41,29 +43,47 @@ impl LoadedFile {
     pub fn at(address: u64) -> Option<Self> {
         static FILES: LazyLock<Mutex<HashMap<PathBuf, Option<Arc<DebugFile>>>>> =
             LazyLock::new(Mutex::default);
-        let is_own = |frame: &Frame| Frame::own().is_some_and(|own| own.file == frame.file);
-        let frame = Frame::at(address as usize).filter(|frame| !frame.is_in(&RUNTIMES) && !is_own(frame))?;
-        let open = || DebugFile::open(frame.path()).map(Arc::new);
-        let debug = FILES.lock().entry(frame.path().into()).or_insert_with(open).clone()?;
-        Some(Self { debug, bias: address - frame.address })
+        static OWN_BIAS: LazyLock<Option<u64>> =
+            LazyLock::new(|| Some(segment_owner(calls as *const () as u64)?.1));
+        let (path, bias) = segment_owner(address).filter(|(_, bias)| Some(*bias) != *OWN_BIAS)?;
+        let name = path.file_name()?.as_bytes();
+        if RUNTIMES.iter().any(|start| name.starts_with(start.as_bytes())) {
+            return None;
+        }
+        let mut files = FILES.lock();
+        let debug =
+            files.entry(path).or_insert_with_key(|path| DebugFile::open(path).map(Arc::new)).clone()?;
+        Some(Self { debug, bias })
     }
+}
 
-    /// Does what [`at`](Self::at) does for an address of code, and remembers the answer.
-    fn with_code(address: u64) -> Option<Self> {
-        static BY_CODE: LazyLock<Mutex<HashMap<u64, Option<LoadedFile>>>> = LazyLock::new(Mutex::default);
-        // The dynamic linker takes a lock of its own, so this one must not be held meanwhile.
-        let known = BY_CODE.lock().get(&address).cloned();
-        known.unwrap_or_else(|| {
-            let file = Self::at(address);
-            BY_CODE.lock().insert(address, file.clone());
-            file
-        })
+/// The path and the bias of the loaded file that has `address`. `dladdr` would wait for any call of `dlopen`, in which a
+/// constructor may be waiting for the device.
+fn segment_owner(address: u64) -> Option<(PathBuf, u64)> {
+    type Search = (u64, Option<(PathBuf, u64)>);
+    unsafe extern "C" fn visit(file: *mut libc::dl_phdr_info, _: usize, search: *mut c_void) -> c_int {
+        // SAFETY: the dynamic linker describes a file with its headers and its name, and `search` is the one below.
+        unsafe {
+            let (file, (address, found)) = (&*file, &mut *search.cast::<Search>());
+            let offset = address.wrapping_sub(file.dlpi_addr);
+            let mut segments = slice::from_raw_parts(file.dlpi_phdr, file.dlpi_phnum.into()).iter();
+            if segments.any(|it| it.p_type == libc::PT_LOAD && offset.wrapping_sub(it.p_vaddr) < it.p_memsz) {
+                let name = Some(CStr::from_ptr(file.dlpi_name)).filter(|name| !name.is_empty());
+                let path = OsStr::from_bytes(name.unwrap_or(c"/proc/self/exe").to_bytes());
+                *found = Some((path.into(), file.dlpi_addr));
+            }
+            found.is_some().into()
+        }
     }
+    let mut search: Search = (address, None);
+    // SAFETY: `visit` gets the search that it expects.
+    unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut search).cast()) };
+    search.1
 }
 
 /// The line of the call that returns to `code`.
 pub(crate) fn line_of_call(code: u64) -> Option<Location> {
-    let file = LoadedFile::with_code(code - 1)?;
+    let file = LoadedFile::at(code - 1)?;
     file.debug.locate(code - 1 - file.bias)
 }
 
@@ -103,7 +123,7 @@ pub(crate) fn calls() -> Vec<Call> {
     // SAFETY: `visit` gets the list that it expects.
     unsafe { _Unwind_Backtrace(visit, (&raw mut states).cast()) };
     let call = |pair: &[State]| {
-        let file = LoadedFile::with_code(pair[0].code)?;
+        let file = LoadedFile::at(pair[0].code)?;
         Some(Call { file, state: pair[0], frame_address: pair[1].stack_pointer })
     };
     states.windows(2).filter_map(call).collect()
@@ -112,6 +132,12 @@ pub(crate) fn calls() -> Vec<Call> {
 /// The innermost line of the user's own in some calls.
 pub(crate) fn user_line(calls: &[Call]) -> Option<Location> {
     calls.iter().filter_map(|call| call.file.debug.locate(call.code())).find(|at| !at.is_system())
+}
+
+/// The names of the functions in some calls, with those that are inlined, innermost first.
+pub(crate) fn functions(calls: &[Call]) -> Vec<String> {
+    let frames = calls.iter().flat_map(|call| call.file.debug.frames(call.code()));
+    frames.filter(|frame| !frame.function.is_empty()).map(|frame| demangled(&frame.function)).collect()
 }
 
 impl Call {

@@ -9,7 +9,7 @@ use wavesim_report::{Finding, FindingKind};
 use super::construct::{Construct, Item};
 use super::label::Description;
 use crate::host_memory::heap;
-use crate::host_memory::stack::LoadedFile;
+use crate::host_memory::stack::{self, LoadedFile};
 
 /// The bytes of the host's object in which an item starts, and the words for that object.
 pub(super) fn object(construct: &Construct, item: &Item) -> Option<(Range<u64>, String)> {
@@ -64,5 +64,11 @@ pub(super) fn check(construct: &Construct, item: &Item) -> Option<Finding> {
         format!("the section ends with `{asked}`, and the data with `{last}`")
     }))
     .with_note(hint);
-    Some(Finding { file, line, address: Some(bytes.end), ..finding })
+    Some(Finding {
+        file,
+        line,
+        functions: stack::functions(construct.calls()),
+        address: Some(bytes.end),
+        ..finding
+    })
 }

@@ -274,5 +274,6 @@ pub(crate) fn check_host_read(bytes: Range<u64>, code: u64) {
         .with_note(mapping.description.describe((address - mapping.host.start) as i64))
         .with_note(mapping.description.advice_to_copy_back(is_mapped));
     let (file, line) = stack::user_line(&calls).map(|at| (at.file, at.line)).unzip();
-    journal::report(Finding { file, line, other, address: Some(bytes.start), ..finding });
+    let functions = stack::functions(&calls);
+    journal::report(Finding { file, line, other, functions, address: Some(bytes.start), ..finding });
 }

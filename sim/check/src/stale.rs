@@ -62,7 +62,9 @@ pub(crate) fn finding(
     let (file, line) = memory.write_log().get(write).line.unzip();
     let place = match file.as_ref().zip(line) {
         Some((file, line)) => format!("at {file}:{line}"),
-        None => "in code that reports no writes, such as a library's,".into(),
+        None => {
+            "by a copy from another device, or in code that reports no writes, such as a library's,".into()
+        }
     };
     let other = Some(OtherAccess { file, line, team: 0, wave: 0, lane: 0, writes: true });
     Finding { other, ..access_finding(FindingKind::StaleData, "stale", access) }
