@@ -97,11 +97,16 @@ fn missing_copies_in_fortran_are_found_and_worded_for_fortran() {
 #[test]
 fn copies_may_differ_as_long_as_nothing_uses_the_older_value() {
     let rig = Rig::new();
-    for (gpu, compiler) in [CLANG_FOR_AMD, CLANG_FOR_NVIDIA, GCC] {
-        rig.build(gpu, &fixture("stale/innocent.cpp"), &format!("{compiler} -O2 --check stale"));
+    let in_cpp = [CLANG_FOR_AMD, CLANG_FOR_NVIDIA, GCC].map(|(gpu, compiler)| ("cpp", gpu, compiler));
+    for (language, gpu, compiler) in in_cpp.into_iter().chain(FOR_FORTRAN.map(|gpu| ("f90", gpu, ""))) {
+        rig.build(
+            gpu,
+            &fixture(&format!("stale/innocent.{language}")),
+            &format!("{compiler} -O2 --check stale"),
+        );
         for mode in ["functional", "timed"] {
             let (done, _) = rig.run("", &format!("{OPTIONS} --mode {mode} --check stale"));
-            assert!(!done.succeeded().err.contains("weaker"));
+            assert!(!done.succeeded().err.contains("`stale`"));
         }
     }
 }

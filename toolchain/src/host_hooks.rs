@@ -22,8 +22,10 @@ const SPECS: &str = "hooks.specs";
 
 /// Adds flags to the host's compiler proper. On GCC's own command line, they would link ThreadSanitizer's runtime and
 /// reach the device's compiler. GCC does not instrument the copies and fills that it expands, so it must call them.
+/// Nor may it load a member ahead of its condition, which it does only for the host.
 const GCC_SPECS: &str = "*cc1_options:\n\
-    + -fsanitize=thread --param=tsan-instrument-func-entry-exit=0 -Wno-tsan -mstringop-strategy=libcall\n\n";
+    + -fsanitize=thread --param=tsan-instrument-func-entry-exit=0 -Wno-tsan -mstringop-strategy=libcall \
+    -fno-hoist-adjacent-loads\n\n";
 
 /// The functions that have wrappers in `libc.c`.
 const LIBC: &str = "malloc calloc realloc aligned_alloc posix_memalign _Znwm _Znam memset memcpy memmove memcmp bcmp \

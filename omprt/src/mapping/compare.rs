@@ -21,6 +21,8 @@ pub(super) enum Occasion {
     Constructors,
     /// These bytes of a device are being copied to or from the host, after which neither side lacks a write.
     Copy(Range<u64>),
+    /// These bytes of a device are being copied from the host, which may lack a kernel's write to another copy.
+    CopyOfStale(Range<u64>),
 }
 
 /// The comparison of one page.
@@ -76,8 +78,13 @@ impl<'a> Comparison<'a> {
         let (mut device, mut old_states) = (vec![0; length], vec![0; length]);
         region.bytes(copy).read_bytes(0, &mut device);
         states.read_bytes(0, &mut old_states);
-        let copied = if let Occasion::Copy(bytes) = occasion { bytes.clone() } else { 0..0 };
-        let is_all_copied = copied.start <= copy && copy + length as u64 <= copied.end;
+        let copied = if let Occasion::Copy(bytes) | Occasion::CopyOfStale(bytes) = occasion {
+            bytes.clone()
+        } else {
+            0..0
+        };
+        let host_stays_stale = matches!(occasion, Occasion::CopyOfStale(_));
+        let is_all_copied = !host_stays_stale && copied.start <= copy && copy + length as u64 <= copied.end;
         if is_all_copied && ids.iter().fold(0, |any, id| any | id.load(Relaxed)) == 0 {
             // No byte of the device's is stale, since that would have the number of a write.
             let marks = self.new_marks.iter_mut().zip(&self.old_marks).skip(first).take(length);
@@ -110,7 +117,8 @@ impl<'a> Comparison<'a> {
                 Some((known, id)) if known == mark => id,
                 _ => last_writer.insert((mark, self.host_write(mark))).1,
             });
-            if self.new_marks[at] == mark || host_lacks.is_some() {
+            let keeps_mark = host_stays_stale && !has_host_written;
+            if self.new_marks[at] == mark && !keeps_mark || host_lacks.is_some() {
                 self.new_marks[at] = host_lacks.map_or(Mark::NONE, Mark::stale);
             }
             has_staled_host |= host_lacks.is_some();

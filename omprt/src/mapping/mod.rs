@@ -136,16 +136,16 @@ impl<'a> Mappings<'a> {
     /// Takes note of a copy or a fill that has been made. Either address may be the host's or a device's.
     pub fn copied(self, to: u64, from: u64, size: u64) {
         let Some(mut tracker) = Tracker::lock() else { return };
-        tracker.copy(&self.0.memory, &(to..to + size));
+        tracker.copy(&self.0.memory, &(to..to + size), true);
         if self.0.device_at(to).is_none() {
             tracker.overwrite(to..to + size);
-            tracker.copy(&self.0.memory, &(from..from + size));
+            tracker.copy(&self.0.memory, &(from..from + size), false);
         }
     }
 
     /// Takes note of a copy to a device that was made before its destination was known to be mapped.
     pub fn was_copied_to(self, copy: Range<u64>) {
-        Tracker::lock().into_iter().for_each(|mut tracker| tracker.copy(&self.0.memory, &copy));
+        Tracker::lock().into_iter().for_each(|mut tracker| tracker.copy(&self.0.memory, &copy, true));
     }
 
     /// Takes note of device memory that is being freed.

@@ -144,10 +144,15 @@ impl Tracker {
     }
 
     /// Takes note of a copy between the host and the device's `bytes`, in either direction.
-    pub fn copy(&mut self, memory: &Memory, bytes: &Range<u64>) {
+    pub fn copy(&mut self, memory: &Memory, bytes: &Range<u64>, is_to_device: bool) {
         for mapping in self.state.table.on_device(bytes) {
             let host = mapping.host_part(bytes);
-            pages(&host).for_each(|page| self.compare(memory, page, &Occasion::Copy(bytes.clone())));
+            let mut writers = self.state.written_through.overlapping(&host);
+            let occasion = match is_to_device && writers.any(|(_, Same(it))| !Arc::ptr_eq(it, &mapping)) {
+                true => Occasion::CopyOfStale(bytes.clone()),
+                false => Occasion::Copy(bytes.clone()),
+            };
+            pages(&host).for_each(|page| self.compare(memory, page, &occasion));
         }
     }
 

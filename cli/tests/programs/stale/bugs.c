@@ -28,6 +28,9 @@ static void not_copied_back(void) {
   for (int i = 0; i < N; i++) {
     squares[i] = i * i; // WRITE squares
   }
+  // The same old values go to the device again.
+#pragma omp target map(to : squares[0 : 64])
+  {}
   sink = squares[30]; // READ squares: `squares[30]`; `map(tofrom: squares[0:64])`
   free(squares);
 }

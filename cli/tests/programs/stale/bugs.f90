@@ -28,7 +28,7 @@ contains
       part(i) = i ! WRITE part
     end do
     print *, part(10)
-    print *, part(12) ! READ part: `part(12)`; `map(tofrom: part(11:30))`
+    print *, part(12) ! READ part: (12)`, which is 4 bytes into; `map(tofrom: ; (11:30))` on that directive
   end subroutine
 
   subroutine whole_arrays()
