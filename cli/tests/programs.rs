@@ -56,7 +56,7 @@ const COMPILED_AND_NOT: [&str; 3] =
 
 #[test]
 fn feature_programs_pass_on_cdna2() {
-    all_pass("mi250x", "-O2", &COMPILED_AND_NOT);
+    all_pass("mi250x", "-O2 --check all", &COMPILED_AND_NOT);
 }
 
 #[test]
@@ -66,7 +66,7 @@ fn feature_programs_pass_on_cdna3() {
 
 #[test]
 fn feature_programs_pass_unoptimised_on_cdna2() {
-    all_pass("mi210", "-O0", &["functional"]);
+    all_pass("mi210", "-O0 --check all", &["functional"]);
 }
 
 #[test]
@@ -76,7 +76,7 @@ fn feature_programs_pass_unoptimised_on_cdna3() {
 
 #[test]
 fn feature_programs_pass_on_hopper() {
-    all_pass("h100", "-O2", &COMPILED_AND_NOT);
+    all_pass("h100", "-O2 --check all", &COMPILED_AND_NOT);
 }
 
 #[test]
@@ -86,7 +86,7 @@ fn feature_programs_pass_unoptimised_on_hopper() {
 
 #[test]
 fn feature_programs_pass_with_gcc() {
-    all_pass("h100", "--compiler gcc -O2", &COMPILED_AND_NOT);
+    all_pass("h100", "--compiler gcc -O2 --check all", &COMPILED_AND_NOT);
 }
 
 #[test]

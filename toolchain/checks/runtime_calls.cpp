@@ -29,8 +29,8 @@ void markRuntimeCalls(Module &module) {
       auto *call = dyn_cast<CallBase>(&instruction);
       Function *callee = call ? call->getCalledFunction() : nullptr;
       DILocation *at = instruction.getDebugLoc();
-      if (!callee || !at || isInRuntime(*at) || callee->getSubprogram() || !isRuntimeFunction(callee->getName()))
-        continue;
+      if (!callee || !at || isInRuntime(*at) || !isRuntimeFunction(callee->getName())) continue;
+      if (!callee->isDeclaration() && callee->getSubprogram()) continue;
       DISubprogram *&subprogram = subprograms[{callee, at->getFile()}];
       if (!subprogram) {
         DIBuilder builder(module, true, function.getSubprogram()->getUnit());

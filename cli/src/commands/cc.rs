@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use clap::ValueEnum;
 use wavesim_runner::compile;
 use wavesim_runner::process::exit_code;
-use wavesim_sim::Gpu;
+use wavesim_sim::{Checks, Gpu};
 use wavesim_toolchain as toolchain;
 
 use super::checks::Check;
@@ -31,8 +31,12 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     let gpu = Gpu::load(&arguments.gpu, &[])?;
     let (checks, words) = take_checks(&arguments.arguments)?;
-    let instrumentation =
-        compile::instrumentation(Check::combine(&[&arguments.checks[..], &checks].concat(), None));
+    let checks = [&arguments.checks[..], &checks].concat();
+    let instrumentation = compile::instrumentation(if checks.is_empty() {
+        Checks::default()
+    } else {
+        Check::combine(&checks, None)
+    });
     let status =
         toolchain::build(gpu.architecture(), arguments.compiler.as_deref(), &words, instrumentation)?;
     Ok(exit_code(status).into())

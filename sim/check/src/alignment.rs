@@ -8,9 +8,6 @@ use crate::describe::{access_finding, describe_address};
 use crate::step::{AccessGroup, CurrentStep};
 
 pub(crate) fn check(current: CurrentStep, group: &AccessGroup) {
-    if crate::variable::check(current, group) {
-        return;
-    }
     let Some(lane) = misaligned_lane(current, group) else { return };
     let space = group.lanes.space;
     let (address, bytes, writes) = (group.lanes.address(lane), group.access.bytes, group.writes());

@@ -80,7 +80,7 @@ impl Backtrace {
         place: (Space, u64),
         describe: impl FnOnce() -> Finding,
     ) {
-        let (site, is_in_lds) = (context.site_of(self.steps[0]), place.0 == Space::Shared);
+        let (site, is_in_lds) = (context.site(self.steps[0]), place.0 == Space::Shared);
         let is_runtimes = is_in_lds
             && (site.author == Author::Runtime || context.runtime_variable_at(place.0, place.1).is_some());
         let may_be_runtimes =

@@ -35,7 +35,7 @@ pub(crate) fn report_overrun(context: &Context, team: u64, wave: usize, Overrun 
 
 /// Whether an access is the runtime's, to LLVM 19's table with a pointer for each thread of a team.
 fn is_in_schedule_table(context: &Context, step: usize, access: BadAccess) -> bool {
-    let (site, block) = (context.site_of(step), context.grid.heap.block_near(access.address));
+    let (site, block) = (context.site(step), context.grid.heap.block_near(access.address));
     (site.author == Author::Runtime || !site.is_described)
         && context.debug_info.lds_variables().iter().any(|it| it.name.contains("ThreadDST"))
         && access.bytes == 8

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use wavesim_engine::{DebugInfo, Frame, Grid, Listing, SourceLine, Variable};
-use wavesim_ir::{Access, Operation, PointedVariable, Runtime, SiteInfo, Space};
+use wavesim_ir::{Operation, PointedVariable, Runtime, SiteInfo, Space};
 use wavesim_report::{ExecutionMode, Finding};
 
 use crate::log::Log;
@@ -83,13 +83,8 @@ impl Context {
 
     /// What is known of a step that accesses memory or synchronises.
     #[inline]
-    pub fn site_of(&self, step: usize) -> Site {
+    pub fn site(&self, step: usize) -> Site {
         self.sites.get(self, step)
-    }
-
-    #[inline]
-    pub fn site(&self, step: usize, _: &Access) -> Site {
-        self.site_of(step)
     }
 
     /// The global variable that holds an address.

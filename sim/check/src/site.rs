@@ -35,7 +35,6 @@ pub(crate) struct Site {
     pub variable: Option<(Space, u64, u64)>,
     /// The site's [`BarrierBlock`](wavesim_ir::BarrierBlock).
     pub block: Option<u32>,
-    pub may_be_hoisted: bool,
 }
 
 impl Site {
@@ -66,7 +65,6 @@ impl Site {
                 .unwrap_or(1),
             variable: variable.map(|it| (it.space, it.addresses.start, it.addresses.end)),
             block,
-            may_be_hoisted: false,
         }
     }
 

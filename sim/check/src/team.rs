@@ -12,7 +12,7 @@ use crate::site::Site;
 use crate::stale::WriteRecorder;
 use crate::step::{AccessGroup, CurrentStep};
 use crate::uninit::{self, LoadedTaint, WaveTaint};
-use crate::{alignment, bounds, stale};
+use crate::{alignment, bounds, stale, variable};
 
 /// How many allocations a team caches, to save looking them up in the memory's map.
 const CACHED_REGIONS: usize = 16;
@@ -36,7 +36,7 @@ impl TeamInspector {
                 lds: vec![0; if context.checks.uninit { context.grid.lds_bytes as usize } else { 0 }],
                 taints: (0..waves).map(|_| WaveTaint::default()).collect(),
                 writes: WriteRecorder::default(),
-                races: races.map(|races| TeamRaceState::new(&context, races, team, waves)),
+                races: races.map(|races| TeamRaceState::new(&context, races, waves)),
             })
         });
         Self { context, team, shadow }
@@ -55,7 +55,7 @@ impl Inspector for TeamInspector {
     fn allows_compiled_code(&self, wave_number: usize) -> bool {
         self.shadow.as_ref().is_none_or(|shadow| {
             shadow.taints[wave_number].is_clean()
-                && shadow.races.as_ref().is_none_or(|it| !it.has_acquires(wave_number))
+                && shadow.races.as_ref().is_none_or(|it| !it.needs_next_step(wave_number))
         })
     }
 
@@ -76,14 +76,14 @@ impl Inspector for TeamInspector {
     fn loaded(&mut self, wave_number: usize, wave: &Wave, lanes: &LaneAddresses) {
         let (context, team, operation) = (&*self.context, self.team, self.context.operation(wave.pc));
         let (Some(shadow), Operation::Memory(access)) = (&mut self.shadow, operation) else { return };
-        let (current, site) =
-            (CurrentStep { context, team, wave_number, wave }, context.site(wave.pc, access));
+        let (current, site) = (CurrentStep { context, team, wave_number, wave }, context.site(wave.pc));
         let region = find_region(&mut shadow.regions, context, lanes.range(0).start);
         if region.is_some_and(|region| region.allocation.purpose == Purpose::Arguments) {
             return;
         }
         let group = AccessGroup { access, site, lanes, region, shadow: None };
         if context.checks.memory {
+            variable::check(current, &group);
             alignment::check(current, &group);
         }
         if let Some(races) = &mut shadow.races {
@@ -133,7 +133,7 @@ struct TeamShadow {
 impl TeamShadow {
     #[inline(never)]
     fn check_access(&mut self, current: CurrentStep, access: &Access) {
-        let (site, mut loaded) = (current.context.site(current.wave.pc, access), LoadedTaint::default());
+        let (site, mut loaded) = (current.context.site(current.wave.pc), LoadedTaint::default());
         self.taints[current.wave_number].check_address(current, access);
         for_each_address_group(access, current.wave, |lanes| {
             if !self.check_group(current, (access, site), lanes, &mut loaded) {
@@ -174,6 +174,7 @@ impl TeamShadow {
         };
         let group = AccessGroup { access, site, lanes, region, shadow };
         if context.checks.memory {
+            variable::check(current, &group);
             alignment::check(current, &group);
         }
         if context.checks.uninit || context.checks.stale {

@@ -1,6 +1,8 @@
 //! Overruns from one variable into the next, in LDS and among a module's global variables. No gap lies between those, so
 //! the check relies on the compiler to say which variable an access is meant for.
 
+use std::ops::Range;
+
 use wavesim_engine::{BadAccess, lanes_of};
 use wavesim_ir::{Access, Address, Effect, Operand, Operation, PointedVariable, Space};
 use wavesim_report::{Finding, FindingKind};
@@ -9,25 +11,27 @@ use crate::context::Context;
 use crate::describe::access_finding;
 use crate::step::{AccessGroup, CurrentStep};
 
-/// Reports an access that misses its variable, and returns whether it does.
+/// Reports an access that misses its variable.
 #[inline]
-pub(crate) fn check(current: CurrentStep, group: &AccessGroup) -> bool {
+pub(crate) fn check(current: CurrentStep, group: &AccessGroup) {
     let (lanes, bytes) = (group.lanes, group.access.bytes);
-    let Some((_, start, end)) = group.site.variable.filter(|it| it.0 == lanes.space) else { return false };
+    let Some((_, start, end)) = group.site.variable.filter(|it| it.0 == lanes.space) else { return };
     let range = lanes.range(bytes);
-    (range.start < start || range.end > end) && check_lanes(current, group, start..end)
+    if range.start < start || range.end > end {
+        check_lanes(current, group, start..end);
+    }
 }
 
 /// A back end merges accesses to neighbouring variables into one instruction, which has the site of one of them. So a lane
 /// overruns only if nothing that it accesses in the whole instruction is in the variable.
 #[cold]
-fn check_lanes(current: CurrentStep, group: &AccessGroup, variable: std::ops::Range<u64>) -> bool {
+fn check_lanes(current: CurrentStep, group: &AccessGroup, variable: Range<u64>) {
     let (context, step, lanes) = (current.context, current.wave.pc, group.lanes);
     // The address of a global variable may come from the global offset table, by a load with the same site.
     if matches!(group.access.effect, Effect::Load { to: Operand::Scalar(_), .. })
         && context.variable_at(lanes.address(0)).is_none()
     {
-        return false;
+        return;
     }
     let parts = parts_of_instruction(context, step, group.access);
     let misses = |&lane: &usize| {
@@ -36,7 +40,7 @@ fn check_lanes(current: CurrentStep, group: &AccessGroup, variable: std::ops::Ra
             address >= variable.end || address.saturating_add(bytes.into()) <= variable.start
         })
     };
-    let Some(lane) = lanes_of(lanes.mask).find(misses) else { return false };
+    let Some(lane) = lanes_of(lanes.mask).find(misses) else { return };
     current.backtrace(lane).report(context, FindingKind::OutOfBounds, || {
         let (space, address, bytes) = (lanes.space, lanes.address(lane), group.access.bytes);
         let access = BadAccess { lane, space, address, bytes, writes: group.writes(), is_misaligned: false };
@@ -47,7 +51,6 @@ fn check_lanes(current: CurrentStep, group: &AccessGroup, variable: std::ops::Ra
             .with_notes(own.map(|it| describe_element(context, step, &it, address)))
             .with_notes(neighbour.map(|it| format!("the address is in the variable `{}`", it.name)))
     });
-    true
 }
 
 /// The distance from `access`, and the size, of each access of the instruction that `step` is part of.
@@ -94,7 +97,7 @@ fn describe_element(context: &Context, step: usize, variable: &PointedVariable, 
         _ => format!("the variable `{}`", context.debug_info.demangled(name)),
     };
     let offset = address.wrapping_sub(addresses.start) as u32 as i32;
-    let (size, element) = (addresses.end - addresses.start, context.site_of(step).alignment);
+    let (size, element) = (addresses.end - addresses.start, context.site(step).alignment);
     let (index, count) = (offset / i32::from(element), size / u64::from(element));
     match offset % i32::from(element) {
         0 if (index, count) == (0, 1) => format!("that is {variable}"),

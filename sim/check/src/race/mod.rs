@@ -23,7 +23,7 @@ use acquired::Acquired;
 use atomics::AtomicAccess;
 use clocks::TeamClocks;
 use detect::AccessCheck;
-use lanes::{LastAccess, OmittedBarriers};
+use lanes::{LastAccess, OmittedBarriers, Trace};
 pub(crate) use launch::GridRaceState;
 use shadow::{PAGE_BYTES, ShadowCell, ShadowPage};
 use wavesim_engine::lanes_of;
@@ -47,6 +47,8 @@ struct WaveSync {
     /// Whether one lane may hold a lock for the whole wave, whose lanes then take turns and cannot race.
     may_hold_wave_lock: bool,
     last_access: LastAccess,
+    /// Kept only in a kernel that has barriers with no instruction.
+    trace: Trace,
     /// Whether the user's last access was outside any `parallel` region.
     was_serial: bool,
 }
@@ -61,12 +63,14 @@ pub(crate) struct TeamRaceState {
     /// How many neighbouring lanes count as one thread.
     thread_lanes: usize,
     omitted_barriers: OmittedBarriers,
+    /// Whether each wave has a [`Trace`].
+    traces_steps: bool,
     /// The shadow of the LDS.
     lds: Vec<ShadowPage>,
 }
 
 impl TeamRaceState {
-    pub fn new(context: &Context, grid: Arc<GridRaceState>, _team: u64, waves: usize) -> Self {
+    pub fn new(context: &Context, grid: Arc<GridRaceState>, waves: usize) -> Self {
         let (kernel, lds_pages) = (&context.kernel, u64::from(context.grid.lds_bytes).div_ceil(PAGE_BYTES));
         let is_one_thread =
             kernel.runtime.wave_is_thread || kernel.runtime.omits_barriers && !kernel.has_site_table;
@@ -86,6 +90,7 @@ impl TeamRaceState {
                 (kernel.simd_lanes as usize).next_power_of_two().min(LANES)
             },
             omitted_barriers: OmittedBarriers::default(),
+            traces_steps: kernel.runtime.omits_barriers && kernel.has_site_table,
             lds: (0..lds_pages).map(|_| ShadowPage::default()).collect(),
         }
     }
@@ -99,14 +104,17 @@ impl TeamRaceState {
         while let Some(read) = self.waves[number].reads.pop() {
             read.acquire(&self.grid, clock);
         }
+        if self.traces_steps {
+            self.waves[number].trace.add(wave.pc);
+        }
         match operation {
-            Operation::Fence { .. } => self.fence(current, context.site_of(wave.pc)),
-            Operation::Collective(_) if context.site_of(wave.pc).order.is_some_and(|it| it.releases) => {
+            Operation::Fence { .. } => self.fence(current, context.site(wave.pc)),
+            Operation::Collective(_) if context.site(wave.pc).order.is_some_and(|it| it.releases) => {
                 clock.meet_lanes()
             }
             // A barrier that is not the runtime's is the optimiser's own, or a builtin.
             Operation::Barrier | Operation::NamedBarrier(_) => {
-                let site = context.site_of(wave.pc);
+                let site = context.site(wave.pc);
                 let is_flush = site.author != Author::User || !site.is_described;
                 self.flushing = self.flushing & !(1 << number) | u64::from(is_flush) << number;
             }
@@ -138,9 +146,9 @@ impl TeamRaceState {
         }
     }
 
-    /// Whether a wave's clock is to be updated before its next step.
-    pub fn has_acquires(&self, wave: usize) -> bool {
-        !self.waves[wave].reads.is_empty()
+    /// Whether the check must see a wave's next step, even if that is arithmetic.
+    pub fn needs_next_step(&self, wave: usize) -> bool {
+        self.traces_steps || !self.waves[wave].reads.is_empty()
     }
 
     /// Updates a wave's clock once one of its postponed atomics has been carried out.
@@ -213,8 +221,16 @@ impl TeamRaceState {
         if next.block.is_some() || kernel.runtime.wave_is_thread {
             sync.last_access = next;
         }
+        let blocks = || context.debug_info.barrier_blocks();
         let passes_barrier = next.block.is_some()
-            && self.omitted_barriers.may_separate(context.debug_info.barrier_blocks(), &last, &next);
+            && self.omitted_barriers.may_separate(
+                blocks(),
+                [&last, &next],
+                self.traces_steps.then_some(&sync.trace),
+            );
+        if next.block.is_some() {
+            sync.trace.clear();
+        }
         if passes_barrier || kernel.runtime.wave_is_thread && last.may_end_trip(&next) {
             clock.meet_lanes();
         }

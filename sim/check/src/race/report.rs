@@ -26,7 +26,7 @@ impl<'a> RacingAccess<'a> {
         let Operation::Memory(access) = context.operation(step) else {
             unreachable!("only accesses are recorded")
         };
-        Self { context, backtrace, access, site: context.site_of(step) }
+        Self { context, backtrace, access, site: context.site(step) }
     }
 
     fn writes(&self) -> bool {

@@ -236,8 +236,7 @@ pub(crate) fn check_printed_memory(
     if current.context.checks.uninit && state == Some(UNWRITTEN) || missed_write.is_some() {
         let missed_write = missed_write.map(|write| (address, write));
         let access = BadAccess { lane, space, address, bytes: 1, writes: false, is_misaligned: false };
-        Origin { backtrace: current.backtrace(lane), access, may_be_hoisted: false, missed_write }
-            .report(current, "is printed");
+        Origin { backtrace: current.backtrace(lane), access, missed_write }.report(current, "is printed");
     }
 }
 
@@ -247,12 +246,7 @@ fn origin_of(current: CurrentStep, group: &AccessGroup, lane: usize) -> Origin {
     let access = BadAccess { lane, space, address, bytes, writes: false, is_misaligned: false };
     let missed_write = (address..address + u64::from(bytes))
         .find_map(|byte| Some((byte, stale::missed_write(group.region?, byte)?)));
-    Origin {
-        backtrace: current.backtrace(lane),
-        access,
-        may_be_hoisted: group.site.may_be_hoisted,
-        missed_write,
-    }
+    Origin { backtrace: current.backtrace(lane), access, missed_write }
 }
 
 /// Whether a store makes a tainted value part of the kernel's output in global memory. A store to a stack does not, and

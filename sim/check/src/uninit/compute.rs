@@ -12,9 +12,7 @@ use wavesim_ir::{
 };
 
 use super::control::DECIDES_BRANCH;
-use super::origin::Origin;
 use super::taint::{Label, Location, TaintKind, WaveTaint};
-use crate::backtrace::Backtrace;
 use crate::context::Context;
 use crate::step::CurrentStep;
 
@@ -168,9 +166,7 @@ impl WaveTaint {
             unreachable!("a step that computes has a handler")
         };
         let run = |wave: &mut Wave| handler(wave, &mut Default::default());
-        self.propagate_by_trials(wave, &operands, &run, &|wave| {
-            Backtrace::new(context, team, wave_number, wave)
-        });
+        self.propagate_by_trials(wave, &operands, &run);
         // Code that manages its own execution mask branches by writing the mask.
         for register in
             [MASK, MASK + 1, MODE].map(Operand::Scalar).into_iter().filter(|it| operands.results.contains(it))
@@ -185,13 +181,7 @@ impl WaveTaint {
     }
 
     /// Taints the bits of a step's results that depend on tainted bits of its sources. `run` executes the step.
-    fn propagate_by_trials(
-        &mut self,
-        wave: &mut Wave,
-        operands: &Operands,
-        run: &dyn Fn(&mut Wave),
-        backtrace: &dyn Fn(&Wave) -> Backtrace,
-    ) {
+    fn propagate_by_trials(&mut self, wave: &mut Wave, operands: &Operands, run: &dyn Fn(&mut Wave)) {
         let taint_of =
             |source: &Source| self.get(wave, source.operand).filter(|it| it.lanes & operands.read_lanes != 0);
         let tainted: Vec<_> =
@@ -207,11 +197,7 @@ impl WaveTaint {
                 .iter()
                 .for_each(|&result| self.clear(wave, result, operands.written_lanes));
         };
-        let origin = match origin.may_be_hoisted && kind == TaintKind::Computed {
-            true => Arc::new(Origin { backtrace: backtrace(wave), may_be_hoisted: false, ..**origin }),
-            false => Arc::clone(origin),
-        };
-        let label = Label { origin, kind };
+        let label = Label { origin: Arc::clone(origin), kind };
 
         let changing =
             operands.results.iter().copied().chain(tainted.iter().map(|(source, _)| source.operand));

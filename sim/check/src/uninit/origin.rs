@@ -14,9 +14,6 @@ use crate::step::CurrentStep;
 pub(super) struct Origin {
     pub backtrace: Backtrace,
     pub access: BadAccess,
-    /// Whether the compiler may have hoisted the load out of a loop. The load has then lost its line, so the first
-    /// arithmetic on its value is reported in its place.
-    pub may_be_hoisted: bool,
     /// If the bytes are stale, the address of the first such byte, and the host's write that it lacks.
     pub missed_write: Option<(u64, WriteId)>,
 }
