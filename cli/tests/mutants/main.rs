@@ -59,18 +59,21 @@ fn batch(seed: u64) -> (String, Vec<Mutation>) {
 fn finds_each_mutation(gpu: &str, compiler: &str) {
     let (rig, first) = (Rig::new(), setting("WAVESIM_SEED", 1));
     let batches = setting("WAVESIM_PROGRAMS", 8).div_ceil(KINDS.len() as u64);
-    let mut failures = Vec::new();
+    let (mut failures, mut known_misses) = (Vec::new(), 0);
     for seed in first..first + batches {
         let ((text, mutations), mode) = (batch(seed), ["functional", "timed"][seed as usize % 2]);
         rig.build(gpu, &rig.write("mutants.c", &text), &format!("--compiler {compiler} --check all -O2"));
         let options = format!("--gpu {gpu} --set compute_units=8 --mode {mode} --check all");
         let (done, _) = rig.run("", &options);
         assert_eq!(done.code, Some(0), "seed {seed}: {}\n{text}", done.err);
-        for (number, Mutation { missing, kind, lines, .. }) in mutations.iter().enumerate() {
+        for (number, Mutation { missing, kind, lines, team, .. }) in mutations.iter().enumerate() {
             let (_, report) = rig.run_with_arguments("", &options, &number.to_string());
             let found =
                 Vec::from_iter(report.findings.iter().map(|it| (it.kind, it.line.unwrap_or(0) as usize)));
-            if found.is_empty() || found.iter().any(|(found, line)| found != kind || !lines.contains(line)) {
+            // The manual gives this limit: a team of one wave has no barrier instructions on AMD GPUs.
+            if found.is_empty() && gpu == "mi250x" && team.is_some_and(|threads| threads <= 64) {
+                known_misses += 1;
+            } else if found.is_empty() || found.iter().any(|(found, line)| found != kind || !lines.contains(line)) {
                 let shown =
                     Vec::from_iter(lines.iter().map(|line| text.lines().nth(line - 1).unwrap().trim()));
                 failures.push(format!(
@@ -80,7 +83,7 @@ fn finds_each_mutation(gpu: &str, compiler: &str) {
         }
     }
     let count = batches as usize * KINDS.len();
-    println!("{gpu}, {compiler}: {} of {count} mutants give exactly their finding", count - failures.len());
+    println!("{gpu}, {compiler}: {} of {count} mutants give exactly their finding", count - failures.len() - known_misses);
     assert!(failures.is_empty(), "{}", failures.join("\n"));
 }
 

@@ -28,6 +28,8 @@ pub struct Mutation {
     pub kind: FindingKind,
     /// The indices of the lines that the finding may be at: the read, or either access of a race.
     pub lines: Vec<usize>,
+    /// The threads of a team, if the mutation removes their barrier.
+    pub team: Option<u32>,
 }
 
 pub struct Program {
@@ -113,16 +115,16 @@ impl Program {
         kind: FindingKind,
     ) {
         self.awaiting_read.push(self.mutations.len());
-        self.mutations.push(Mutation { missing, line, replacement, kind, lines: Vec::new() });
+        self.mutations.push(Mutation { missing, line, replacement, kind, lines: Vec::new(), team: None });
     }
 
-    fn guards(&mut self, missing: Missing, line: usize, accesses: [usize; 2]) {
+    fn guards(&mut self, missing: Missing, line: usize, accesses: [usize; 2], team: Option<u32>) {
         self.mutations.push(Mutation {
             missing,
             line,
             replacement: WHOLE_LINE,
             kind: FindingKind::DataRace,
-            lines: accesses.into(),
+            lines: accesses.into(), team,
         });
     }
 
@@ -194,7 +196,7 @@ impl Program {
             let write = program.add_read("      tile[i] += IN[block * BLOCK + i] + i;");
             let barrier = program.add("#pragma omp barrier\n#pragma omp for\n    for (int i = 0; i < BLOCK; i++)").start;
             let read = program.add("      OUT[block * BLOCK + i] = NEXT(tile[BLOCK - 1 - i], STAGE);\n  }\n}").start;
-            program.guards(Missing::Barrier, barrier, [write, read]);
+            program.guards(Missing::Barrier, barrier, [write, read], Some(*threads));
         });
     }
 
@@ -210,7 +212,7 @@ impl Program {
             let release = program.add("#pragma omp flush\n#pragma omp atomic capture\n  ticket = doneSTAGE++;").start;
             let acquire = program.add("#pragma omp flush\n  for (int i = 0; ticket == teams - 1 && i < SIZE; i++)").start;
             let read = program.add("    OUT[i] = NEXT(partsSTAGE[i], STAGE);\n}").start;
-            [release, acquire].into_iter().for_each(|fence| program.guards(Missing::Fence, fence, [write, read]));
+            [release, acquire].into_iter().for_each(|fence| program.guards(Missing::Fence, fence, [write, read], None));
         });
     }
 
