@@ -50,8 +50,10 @@ contains
       !$omp target map(to: scratch)
       scratch(7) = round
       !$omp end target
-      if (round == 2) scratch = 0
-      if (round == 2 .and. maxval(scratch) /= 0) error stop
+      if (round == 2) then
+        scratch = 0
+        if (maxval(scratch) /= 0) error stop
+      end if
       deallocate (scratch)
     end do
   end subroutine
