@@ -134,8 +134,10 @@ impl<'a> Comparison<'a> {
 
     /// Whether a byte is part of a pointer to device memory, such as an attached one. The host's pointer rightly differs.
     fn is_device_pointer(&self, region: &MemoryRegion, address: u64) -> bool {
+        // The pointer for a section with a lower bound points before the section's allocation.
+        const MOST_BIAS: u64 = 1 << 30;
         let word = u64::from_le_bytes(region.bytes(address & !7).read(0));
-        Memory::is_device_address(word) && self.memory.is_near(word)
+        Memory::is_device_address(word) && self.memory.has_allocation_in(word - 1..word + MOST_BIAS)
     }
 
     /// The number of the host's write that has left a mark.

@@ -247,6 +247,11 @@ impl Memory {
         self.nearest(address).is_some_and(|it| it.distance(address) <= layout::GAPS[0] / 2)
     }
 
+    /// Whether any allocation has bytes in a range.
+    pub fn has_allocation_in(&self, bytes: Range<u64>) -> bool {
+        self.map.read().at_or_before(bytes.end - 1).is_some_and(|region| region.end() > bytes.start)
+    }
+
     /// Says what some bytes of an allocation hold, until the allocation is freed.
     pub fn label(&self, bytes: Range<u64>, label: Arc<dyn Label>) {
         self.map.write().labels.insert(bytes, label);
