@@ -37,7 +37,7 @@ contains
       !$omp target update to(field(:, 2:2))
     end do
     !$omp target exit data map(from: field)
-    if (field(1, 1) /= 7 .or. any(field(:, 2) /= 14)) error stop
+    if (nint(field(1, 1)) /= 7 .or. any(nint(field(:, 2)) /= 14)) error stop
     deallocate (field)
   end subroutine
 
