@@ -68,6 +68,9 @@ pub struct Finding {
     pub message: String,
     /// The kernel that was running.
     pub kernel: Option<String>,
+    /// The function that holds the kernel's region, if the kernel's name has it only in a mangled form.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub kernel_function: Option<String>,
     /// The team, counted through the grid from zero.
     pub team: Option<u64>,
     /// The wave within that team.
@@ -111,6 +114,7 @@ impl Finding {
             line: None,
             message: message.into(),
             kernel: None,
+            kernel_function: None,
             team: None,
             wave: None,
             lane: None,
@@ -172,8 +176,10 @@ impl fmt::Display for Finding {
             (Some(file), Some(line)) => write!(f, "{file}:{line}: {severity}: {}", self.message)?,
             _ => write!(f, "wavesim: {severity}: {}", self.message)?,
         }
-        if let Some(kernel) = &self.kernel {
-            write!(f, "\n  in kernel {kernel}")?;
+        match (&self.kernel_function, &self.kernel) {
+            (Some(function), _) => write!(f, "\n  in a kernel of `{function}`")?,
+            (None, Some(kernel)) => write!(f, "\n  in kernel {kernel}")?,
+            (None, None) => {}
         }
         for (name, number) in
             [("team", self.team), ("wave", self.wave.map(u64::from)), ("lane", self.lane.map(u64::from))]

@@ -167,6 +167,7 @@ fn checker(
     let properties = kernel.properties();
     let info = KernelInfo {
         name: properties.name.clone(),
+        function: properties.function.clone(),
         file: properties.file.clone(),
         line: properties.line,
         processor: device.gpu.target.clone(),

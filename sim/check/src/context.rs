@@ -14,6 +14,8 @@ use crate::site::{Site, SiteCache};
 pub struct KernelInfo {
     /// The kernel's linkage name.
     pub name: String,
+    /// The function that holds the kernel's region, demangled.
+    pub function: Option<String>,
     /// The source file of the kernel's `target` directive.
     pub file: Option<String>,
     /// The line of the kernel's `target` directive.
@@ -37,7 +39,9 @@ pub struct KernelInfo {
 impl KernelInfo {
     /// Gives a finding the kernel's name, and the file and line of the kernel's directive.
     pub(crate) fn annotate(&self, finding: Finding) -> Box<Finding> {
-        Box::new(finding.in_kernel(&self.name, self.file.as_deref(), self.line))
+        let is_spelt_out = |it: &String| self.name.contains(&format!("_{it}_l")) || self.name.starts_with(&format!("{it}$"));
+        let kernel_function = self.function.clone().filter(|it| !is_spelt_out(it));
+        Box::new(Finding { kernel_function, ..finding }.in_kernel(&self.name, self.file.as_deref(), self.line))
     }
 }
 

@@ -49,7 +49,7 @@ fn check_lanes(current: CurrentStep, group: &AccessGroup, variable: Range<u64>) 
         let neighbour = context.variable_at(address).filter(|_| space != Space::Shared);
         access_finding(FindingKind::OutOfBounds, "out-of-bounds", access)
             .with_notes(own.map(|it| describe_element(context, step, &it, address)))
-            .with_notes(neighbour.map(|it| format!("the address is in the variable `{}`", it.name)))
+            .with_notes(neighbour.map(|it| format!("the address is in the variable `{}`", context.debug_info.demangled(it.name))))
     });
 }
 

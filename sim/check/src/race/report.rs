@@ -136,7 +136,7 @@ self.is_in_one_team() && !is_in_one_store && self.either_way(|one, _| may_follow
         let kernel = if self.is_in_one_launch() {
             String::new()
         } else {
-            format!(" of kernel {}", other.context.kernel.name)
+            " of another launch".into()
         };
         let (writes, place) = (other.writes(), other.backtrace.location(other.context));
         let function = other
