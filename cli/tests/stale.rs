@@ -78,7 +78,9 @@ fn assert_finds_stale_reads(rig: &Rig, source: &Path, options: &str) {
 #[test]
 fn each_missing_copy_is_found_at_its_read_with_its_write() {
     let (rig, source) = (Rig::new(), fixture("stale/bugs.c"));
-    for ((gpu, compiler), level) in [(CLANG_FOR_AMD, 2), (CLANG_FOR_NVIDIA, 2), (GCC, 2), (GCC, 0)] {
+    for ((gpu, compiler), level) in
+        [(CLANG_FOR_AMD, 2), (CLANG_FOR_NVIDIA, 2), (GCC, 2), (CLANG_FOR_AMD, 0), (GCC, 0)]
+    {
         rig.build(gpu, &source, &format!("{compiler} -O{level} --check all"));
         assert_finds_stale_reads(&rig, &source, "--mode timed --check all");
         assert_finds_stale_reads(&rig, &source, "--mode functional --jit-threshold 0 --check stale");

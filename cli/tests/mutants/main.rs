@@ -73,7 +73,9 @@ fn finds_each_mutation(gpu: &str, compiler: &str) {
             // The manual gives this limit: a team of one wave has no barrier instructions on AMD GPUs.
             if found.is_empty() && gpu == "mi250x" && team.is_some_and(|threads| threads <= 64) {
                 known_misses += 1;
-            } else if found.is_empty() || found.iter().any(|(found, line)| found != kind || !lines.contains(line)) {
+            } else if found.is_empty()
+                || found.iter().any(|(found, line)| found != kind || !lines.contains(line))
+            {
                 let shown =
                     Vec::from_iter(lines.iter().map(|line| text.lines().nth(line - 1).unwrap().trim()));
                 failures.push(format!(
@@ -83,7 +85,10 @@ fn finds_each_mutation(gpu: &str, compiler: &str) {
         }
     }
     let count = batches as usize * KINDS.len();
-    println!("{gpu}, {compiler}: {} of {count} mutants give exactly their finding", count - failures.len() - known_misses);
+    println!(
+        "{gpu}, {compiler}: {} of {count} mutants give exactly their finding",
+        count - failures.len() - known_misses
+    );
     assert!(failures.is_empty(), "{}", failures.join("\n"));
 }
 

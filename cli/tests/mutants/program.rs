@@ -124,7 +124,8 @@ impl Program {
             line,
             replacement: WHOLE_LINE,
             kind: FindingKind::DataRace,
-            lines: accesses.into(), team,
+            lines: accesses.into(),
+            team,
         });
     }
 

@@ -142,10 +142,12 @@ impl WaveTaint {
         group.mark_all_written(shadow);
     }
 
-    /// The label of a byte of a lane's stack, if all the byte's bits are tainted.
+    /// The label of a byte of a lane's stack, if all the byte's bits are tainted. Of a stale value any bit counts, since
+    /// such a value often differs from the new one in only a few.
     fn stack_byte(&self, lane: usize, address: u64) -> Option<&Label> {
         let taint = self.locations.get(&Location::Stack(address as usize / 4))?;
-        (taint.bits[lane].to_le_bytes()[address as usize % 4] == u8::MAX).then_some(&taint.label)
+        let bits = taint.bits[lane].to_le_bytes()[address as usize % 4];
+        (bits == u8::MAX || bits != 0 && taint.label.origin.missed_write.is_some()).then_some(&taint.label)
     }
 
     /// Whether any lane of `group` has taint in the words of the stack that the group spans.
