@@ -167,3 +167,23 @@ fn a_trap_names_the_runtimes_function_and_the_cause() {
     assert_eq!(only_finding(&rig.json("report.json"), FindingKind::Trap).line, Some(6));
     done.failed_with(&["trapped in `omp_init_lock`", "does not implement OpenMP's locks"]);
 }
+
+#[test]
+fn taskwait_on_the_device_orders_gccs_tasks() {
+    let source = "int main(void) {
+  int values[8], sum = 0;
+#pragma omp target parallel map(from : values) map(sum)
+#pragma omp single
+  {
+    for (int i = 0; i < 8; i++)
+#pragma omp task
+      values[i] = i;
+#pragma omp taskwait
+    for (int i = 0; i < 8; i++) sum += values[i];
+  }
+  return sum != 28;
+}";
+    let rig = Rig::new();
+    rig.build("h100", &rig.write("tasks.c", source), "--compiler gcc -O2");
+    rig.passes("", "--mode functional --check race");
+}

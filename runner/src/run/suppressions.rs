@@ -67,7 +67,8 @@ impl Entry {
             |file: &String| self.file.parse::<PathPattern>().is_ok_and(|it| it.matches(file.as_ref()));
         let has_function = |name: &String| {
             let region = finding.kernel.as_deref().and_then(Region::function_of_kernel);
-            let mut names = finding.functions.iter().chain(&region).chain(&finding.kernel);
+            let names = finding.functions.iter().chain(&region).chain(&finding.kernel);
+            let mut names = names.flat_map(|name| [&name[..], unqualified(name)]);
             Glob::new(name).is_ok_and(|glob| names.any(|it| glob.compile_matcher().is_match(it)))
         };
         self.kind.map_or_else(|| KINDS.iter().any(|it| it.1 == finding.kind), |kind| kind == finding.kind)
@@ -75,6 +76,11 @@ impl Entry {
             && self.lines.as_ref().is_none_or(|lines| finding.line.is_some_and(|line| lines.contains(&line)))
             && self.function.as_ref().is_none_or(has_function)
     }
+}
+
+/// A function's name without its template arguments, and without its class, namespace or module.
+fn unqualified(name: &str) -> &str {
+    name.split('<').next().and_then(|it| it.rsplit("::").next()).unwrap_or(name)
 }
 
 fn kind(name: &str) -> Result<Option<FindingKind>> {

@@ -5,6 +5,7 @@ use wavesim_ir::Effect;
 use wavesim_report::FindingKind;
 
 use crate::describe::{access_finding, describe_address};
+use crate::site::Author;
 use crate::step::{AccessGroup, CurrentStep};
 
 pub(crate) fn check(current: CurrentStep, group: &AccessGroup) {
@@ -27,6 +28,7 @@ fn misaligned_lane(current: CurrentStep, group: &AccessGroup) -> Option<usize> {
     let (lanes, alignment) = (group.lanes, group.site.alignment);
     let bits = lanes.low.0.iter().fold(0, |all, low| all | low);
     let is_misaligned = bits & (u32::from(alignment) - 1) != 0
+        && group.site.author == Author::User
         && alignment <= group.access.bytes
         && !current.context.grid.target.needs_alignment
         && !matches!(group.access.effect, Effect::Atomic(_));

@@ -57,8 +57,10 @@ impl Backtrace {
         let calls = self.calls(context);
         finding.notes.extend(variable.into_iter().chain(describe_calls(&calls)));
         finding.functions = calls.into_iter().map(|it| it.function).filter(|it| !it.is_empty()).collect();
-        let function = listing.function.filter(|&function| function != context.kernel.name && !is_outlined(function));
-        let function = function.map_or(String::new(), |function| format!(" in {}", context.debug_info.demangled(function)));
+        let function =
+            listing.function.filter(|&function| function != context.kernel.name && !is_outlined(function));
+        let function = function
+            .map_or(String::new(), |function| format!(" in {}", context.debug_info.demangled(function)));
         finding.notes.push(format!("the instruction is `{}`, at {}{function}", listing.text, listing.place));
         match given_line.or_else(|| self.source_line(context).map(|at| (at.file, at.line))) {
             Some((file, line)) => (finding.file, finding.line) = (Some(file), Some(line)),

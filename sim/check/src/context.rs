@@ -39,9 +39,14 @@ pub struct KernelInfo {
 impl KernelInfo {
     /// Gives a finding the kernel's name, and the file and line of the kernel's directive.
     pub(crate) fn annotate(&self, finding: Finding) -> Box<Finding> {
-        let is_spelt_out = |it: &String| self.name.contains(&format!("_{it}_l")) || self.name.starts_with(&format!("{it}$"));
+        let is_spelt_out =
+            |it: &String| self.name.contains(&format!("_{it}_l")) || self.name.starts_with(&format!("{it}$"));
         let kernel_function = self.function.clone().filter(|it| !is_spelt_out(it));
-        Box::new(Finding { kernel_function, ..finding }.in_kernel(&self.name, self.file.as_deref(), self.line))
+        Box::new(Finding { kernel_function, ..finding }.in_kernel(
+            &self.name,
+            self.file.as_deref(),
+            self.line,
+        ))
     }
 }
 

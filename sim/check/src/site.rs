@@ -47,7 +47,7 @@ impl Site {
         };
         let order = order(context.operation(step), info.as_ref(), author);
         let order = order.or_else(|| {
-            (author == Author::Runtime && is_store_after_fence(context, step)).then_some(MemoryOrder::ACQ_REL)
+            (author == Author::Runtime && is_beside_fence(context, step)).then_some(MemoryOrder::ACQ_REL)
         });
         let is_described = info.is_some();
         let SiteInfo { alignment, variable, block, .. } = info.unwrap_or_default();
@@ -105,14 +105,25 @@ fn author(context: &Context, step: usize, frames: &[Frame], is_described: bool) 
     }
 }
 
-/// Whether a step is a store with only arithmetic between a fence and itself, which is how GCC's runtime releases a lock.
-fn is_store_after_fence(context: &Context, step: usize) -> bool {
-    let is_arithmetic =
-        |it: &&Operation| matches!(it, Operation::Vector(_) | Operation::Scalar(_) | Operation::Wait { .. });
-    let mut before = (0..step).rev().map(|step| context.operation(step)).filter(|it| !is_arithmetic(it));
+/// Whether a step is a store just after a fence, or a load just before one, with only arithmetic between. GCC's runtime
+/// makes a release and an acquire in that way.
+fn is_beside_fence(context: &Context, step: usize) -> bool {
+    let is_fence_next = |steps: &mut dyn Iterator<Item = usize>| {
+        let is_arithmetic = |it: &&Operation| {
+            matches!(it, Operation::Vector(_) | Operation::Scalar(_) | Operation::Wait { .. })
+        };
+        matches!(
+            steps.map(|step| context.operation(step)).find(|it| !is_arithmetic(it)),
+            Some(Operation::Fence { .. })
+        )
+    };
     context.kernel.runtime.wave_is_thread
-        && matches!(context.operation(step), Operation::Memory(Access { effect: Effect::Store(_), .. }))
-        && matches!(before.next(), Some(Operation::Fence { .. }))
+        && match context.operation(step) {
+            Operation::Memory(Access { effect: Effect::Load { .. }, .. }) => {
+                is_fence_next(&mut (step + 1..context.grid.code.steps.len()))
+            }
+            _ => is_fence_next(&mut (0..step).rev()),
+        }
 }
 
 /// A runtime leaves out the orders that its GPU does not need, but keeps OpenMP's promises. So its atomics and fences count

@@ -49,7 +49,9 @@ fn check_lanes(current: CurrentStep, group: &AccessGroup, variable: Range<u64>) 
         let neighbour = context.variable_at(address).filter(|_| space != Space::Shared);
         access_finding(FindingKind::OutOfBounds, "out-of-bounds", access)
             .with_notes(own.map(|it| describe_element(context, step, &it, address)))
-            .with_notes(neighbour.map(|it| format!("the address is in the variable `{}`", context.debug_info.demangled(it.name))))
+            .with_notes(neighbour.map(|it| {
+                format!("the address is in the variable `{}`", context.debug_info.demangled(it.name))
+            }))
     });
 }
 
@@ -96,10 +98,14 @@ fn describe_element(context: &Context, step: usize, variable: &PointedVariable, 
         (_, Space::Shared) => format!("the team's variable `{}`", context.debug_info.demangled(name)),
         _ => format!("the variable `{}`", context.debug_info.demangled(name)),
     };
+    let is_fortran = !name.starts_with("_Z") && context.debug_info.demangled(name) != name;
     let offset = address.wrapping_sub(addresses.start) as u32 as i32;
     let (size, element) = (addresses.end - addresses.start, context.site(step).alignment);
     let (index, count) = (offset / i32::from(element), size / u64::from(element));
     match offset % i32::from(element) {
+        0 if is_fortran && count > 1 => {
+            format!("that is element {} of {variable}, which has {count} elements", index + 1)
+        }
         0 if (index, count) == (0, 1) => format!("that is {variable}"),
         0 if element > 1 && count > 1 => {
             format!("that is index {index} of {variable}, which has {count} elements of {element} bytes")

@@ -88,7 +88,48 @@ static void takes_turns(void) {
   CHECK(sums[7] == 99 && last == 99 && guarded == 145 && product == 1024);
 }
 
+// The threads' copies of so short an array lie at odd addresses in the runtime's buffer.
+static void reduces_an_array(void) {
+  int bins[7] = {0};
+#pragma omp target parallel for num_threads(64) map(bins) reduction(+ : bins)
+  for (int i = 0; i < 70; i++) bins[i % 7]++;
+  CHECK(bins[6] == 10);
+}
+
+// An atomic on half a word is made of one on the whole.
+static void updates_half_a_word(void) {
+  short halves[2] = {0};
+#pragma omp target parallel for num_threads(64) map(halves)
+  for (int i = 0; i < 100; i++) {
+#pragma omp atomic
+    halves[0]++;
+    if (i == 70) halves[1] = 9;
+  }
+  CHECK(halves[0] == 100 && halves[1] == 9);
+}
+
+// Unoptimised, this kernel is in generic mode, where a barrier on an AMD GPU is a loop of atomics.
+static void meets_in_generic_mode(void) {
+  int seen[192], threads = 0;
+#pragma omp target teams num_teams(1) thread_limit(192) map(from : seen, threads)
+  {
+    int numbers[192];
+#pragma omp parallel
+    {
+      int me = omp_get_thread_num();
+      numbers[me] = me;
+#pragma omp barrier
+      seen[me] = numbers[omp_get_num_threads() - 1 - me];
+      if (me == 0) threads = omp_get_num_threads();
+    }
+  }
+  CHECK(seen[0] == threads - 1);
+}
+
 int main(void) {
+  reduces_an_array();
+  updates_half_a_word();
+  meets_in_generic_mode();
   copies_padding();
   shares_words();
   hands_over();

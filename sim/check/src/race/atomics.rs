@@ -10,6 +10,7 @@ use super::acquired::{ANY, Acquired, SyncObject};
 use super::clocks::WaveClock;
 use super::launch::GridRaceState;
 use super::releases::Release;
+use crate::site::Author;
 use crate::step::{AccessGroup, CurrentStep};
 
 /// One atomic instruction of a wave.
@@ -24,14 +25,14 @@ impl AtomicAccess {
     /// `thread_lanes` is how many neighbouring lanes stand for one thread.
     pub fn new(current: CurrentStep, group: &AccessGroup, order: MemoryOrder, thread_lanes: usize) -> Self {
         let lanes = group.lanes;
-        // Some compilers have one lane make an update for the whole wave, or take a lock for it.
+        // One lane may make an update for the whole wave, or take a lock for it, or wait for it at a barrier.
         let is_for_wave = lanes.mask.count_ones() == 1
             && match group.access.effect {
                 _ if current.context.kernel.runtime.locks_for_whole_wave => true,
                 Effect::Atomic(Atomic { op: AtomicOp::Swap | AtomicOp::CompareSwap, .. }) => false,
-                effect => {
-                    matches!(effect, Effect::Atomic(_)) && !current.context.grid.target.has_independent_lanes
-                }
+                _ if current.context.grid.target.has_independent_lanes => false,
+                Effect::Atomic(_) => true,
+                _ => group.site.author == Author::Runtime && lanes.space == Space::Shared,
             };
         let thread_of = |lane: usize| match is_for_wave {
             true => u64::MAX,

@@ -62,6 +62,8 @@ pub(crate) struct TeamRaceState {
     flushing: u64,
     /// How many neighbouring lanes count as one thread.
     thread_lanes: usize,
+    /// The addresses in LDS at which the runtime has made atomics.
+    runtime_atomics: Vec<u64>,
     omitted_barriers: OmittedBarriers,
     /// Whether each wave has a [`Trace`].
     traces_steps: bool,
@@ -89,6 +91,7 @@ impl TeamRaceState {
             } else {
                 (kernel.simd_lanes as usize).next_power_of_two().min(LANES)
             },
+            runtime_atomics: Vec::new(),
             omitted_barriers: OmittedBarriers::default(),
             traces_steps: kernel.runtime.omits_barriers && kernel.has_site_table,
             lds: (0..lds_pages).map(|_| ShadowPage::default()).collect(),
@@ -202,9 +205,23 @@ impl TeamRaceState {
         if group.lanes.space == Space::Global {
             self.grid.for_each_concurrent(|launch| check.check_against(launch));
         }
-        if let Some(order) = site.order {
+        if let Some(order) = self.order_of(group) {
             self.synchronise(current, group, order);
         }
+    }
+
+    /// What an access orders. A runtime's atomic loads and stores in LDS may look ordinary, but its updates of the same word
+    /// do not. LLVM's barrier among some of a team's waves is made of those.
+    #[inline]
+    fn order_of(&mut self, group: &AccessGroup) -> Option<MemoryOrder> {
+        let (site, address) = (group.site, group.lanes.range(0).start);
+        if site.author != Author::Runtime || group.lanes.space != Space::Shared {
+            return site.order;
+        }
+        let is_known = self.runtime_atomics.contains(&address);
+        self.runtime_atomics
+            .extend((site.order == Some(MemoryOrder::ACQ_REL) && !is_known).then_some(address));
+        site.order.or(is_known.then_some(MemoryOrder::ACQ_REL))
     }
 
     /// Applies the order that the language gives between a wave's last access and this one, with no instruction for it.

@@ -29,6 +29,14 @@ impl<'a> RacingAccess<'a> {
         Self { context, backtrace, access, site: context.site(step) }
     }
 
+    /// The size to which the access may have been widened from an atomic on fewer bytes, or else zero.
+    fn widened_bytes(&self) -> u8 {
+        match self.site.author == Author::Runtime && self.context.kernel.runtime.widens_accesses {
+            true => self.access.bytes,
+            false => self.site.order.map_or(0, |_| self.access.bytes.min(4)),
+        }
+    }
+
     fn writes(&self) -> bool {
         !matches!(self.access.effect, Effect::Load { .. })
     }
@@ -89,7 +97,7 @@ impl Race<'_> {
 self.is_in_one_team() && !is_in_one_store && self.either_way(|one, _| may_follow_barrier(one)) ||
         !is_ordinary(&self.earlier) && !is_ordinary(&self.later)
             // An atomic on a byte is made of one on its whole word, which leaves the other bytes as they are.
-            || self.either_way(|one, other| other.site.order.is_some() && one.access.bytes < other.access.bytes.min(4))
+            || self.either_way(|one, other| one.access.bytes < other.widened_bytes())
             || self.either_way(|one, other| {
                 let starts_swap_loop = !one.writes() && is_swap(other);
                 let may_be_runtimes = one.site.author == Author::Unknown
@@ -133,11 +141,7 @@ self.is_in_one_team() && !is_in_one_store && self.either_way(|one, _| may_follow
             .is_in_one_launch()
             .then(|| CompilerFault::of_race(context, &main.backtrace, &other.backtrace));
         let advice = known_fault.flatten().map_or_else(|| vec![self.advice().into()], |it| it.notes().into());
-        let kernel = if self.is_in_one_launch() {
-            String::new()
-        } else {
-            " of another launch".into()
-        };
+        let kernel = if self.is_in_one_launch() { String::new() } else { " of another launch".into() };
         let (writes, place) = (other.writes(), other.backtrace.location(other.context));
         let function = other
             .context
@@ -172,7 +176,7 @@ self.is_in_one_team() && !is_in_one_store && self.either_way(|one, _| may_follow
                 "an atomic access protects nothing unless the other access is atomic too"
             }
             () if self.is_in_one_team() => {
-                "make the variable private, use `reduction`, `atomic` or `critical`, or put a barrier between them; \
+                "make the variable private, use `reduction`, `atomic` or `critical` regions of one name, or put a barrier between them; \
                  neither `volatile` nor a relaxed atomic orders anything"
             }
             () => {

@@ -55,7 +55,9 @@ impl AccessGroup<'_> {
         let has_host_data = |region: &MemoryRegion| {
             (start..end).any(|it| region.is_written_by_host(region.allocation.base + it as u64))
         };
+        // A back end may move a local variable to LDS, or only its padding.
         let is_far_from_data = self.site.author == Author::User
+            && (self.region.is_some() || self.site.variable.is_some())
             && shadow.is_all(start, end - start, UNWRITTEN)
             && !self.region.is_some_and(has_host_data);
         if is_far_from_data { TaintKind::Copied } else { TaintKind::MaybePadding }
