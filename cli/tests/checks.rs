@@ -192,7 +192,7 @@ fn a_race_names_both_accesses_and_is_counted_once_over_launches() {
     done.failed_with(&[
         "race.c:7: error: data race: read of 4 bytes",
         "race.c:9, by team 0",
-        "4 bytes of device memory",
+        "4 bytes of `map(tofrom: shared)`",
     ]);
 }
 

@@ -11,7 +11,7 @@ const BLAME: &str = "a known fault of clang";
 /// must pass.
 fn check((gpu, level): (&str, &str), name: &str, cases: &[&str], (symptom, advice): (&str, &str)) {
     let rig = Rig::new();
-    rig.build(gpu, &fixture(&format!("compiler_faults/{name}.c")), level);
+    rig.build(gpu, &fixture(&format!("compiler_faults/{name}.c")), &format!("{level} --check all"));
     for case in cases {
         let done =
             rig.wavesim(&format!("run --gpu {gpu} --check all --deadlock-timeout 0.1 -- ./program {case}"));

@@ -11,6 +11,13 @@ use crate::describe::{access_finding, describe_address};
 use crate::rule::Rule;
 use crate::site::{Author, Site};
 
+/// How far a compare-and-swap may be from the ordinary load that gives it its first expected value.
+const SWAP_LOOP_STEPS: usize = 48;
+
+fn is_swap(access: &Access) -> bool {
+    matches!(access.effect, Effect::Atomic(Atomic { op: AtomicOp::CompareSwap, .. }))
+}
+
 /// One of the two accesses of a race.
 pub(super) struct RacingAccess<'a> {
     /// The access's launch.
@@ -31,9 +38,16 @@ impl<'a> RacingAccess<'a> {
 
     /// The size to which the access may have been widened from an atomic on fewer bytes, or else zero.
     fn widened_bytes(&self) -> u8 {
-        match self.site.author == Author::Runtime && self.context.kernel.runtime.widens_accesses {
+        let (context, step) = (self.context, self.backtrace.steps[0]);
+        let mut following =
+            (step..context.grid.code.steps.len()).take(SWAP_LOOP_STEPS).map(|it| context.operation(it));
+        let may_start_swap_loop = !self.site.is_described
+            && !self.writes()
+            && following.any(|it| matches!(it, Operation::Memory(access) if is_swap(access)));
+        match self.site.author == Author::Runtime && context.kernel.runtime.widens_accesses {
             true => self.access.bytes,
-            false => self.site.order.map_or(0, |_| self.access.bytes.min(4)),
+            false if self.site.order.is_some() || may_start_swap_loop => self.access.bytes.min(4),
+            false => 0,
         }
     }
 
@@ -86,9 +100,6 @@ impl Race<'_> {
     fn is_in_doubt(&self) -> bool {
         let is_ordinary =
             |it: &RacingAccess| it.site.is_surely_ordinary(it.access, self.space, &it.context.kernel.runtime);
-        let is_swap = |it: &RacingAccess| {
-            matches!(it.access.effect, Effect::Atomic(Atomic { op: AtomicOp::CompareSwap, .. }))
-        };
         let may_follow_barrier =
             |it: &RacingAccess| it.context.kernel.runtime.omits_barriers && it.site.block.is_none();
         let is_in_one_store = self.earlier.backtrace.steps[0] == self.later.backtrace.steps[0]
@@ -99,7 +110,7 @@ self.is_in_one_team() && !is_in_one_store && self.either_way(|one, _| may_follow
             // An atomic on a byte is made of one on its whole word, which leaves the other bytes as they are.
             || self.either_way(|one, other| one.access.bytes < other.widened_bytes())
             || self.either_way(|one, other| {
-                let starts_swap_loop = !one.writes() && is_swap(other);
+                let starts_swap_loop = !one.writes() && is_swap(other.access);
                 let may_be_runtimes = one.site.author == Author::Unknown
                     && one.context.kernel.runtime.is_inlined
                     && (self.space == Space::Shared || other.site.author != Author::User);
