@@ -126,7 +126,18 @@ static void meets_in_generic_mode(void) {
   CHECK(seen[0] == threads - 1);
 }
 
+// The compiler joins the two fields to the rest of their word by an addition.
+static void assigns_bit_fields(void) {
+  struct {
+    unsigned low : 3, middle : 9;
+  } fields[64];
+#pragma omp target parallel for num_threads(64) map(from : fields)
+  for (int i = 0; i < 64; i++) fields[i].low = i & 7, fields[i].middle = i;
+  CHECK(fields[13].low == 5 && fields[13].middle == 13);
+}
+
 int main(void) {
+  assigns_bit_fields();
   reduces_an_array();
   updates_half_a_word();
   meets_in_generic_mode();

@@ -151,6 +151,10 @@ impl WaveTaint {
     ) {
         self.last_load = None;
         let operands = match operation {
+            Operation::Vector(compute) if self.joins_bit_fields(wave, compute) => Operands {
+                copied_sources: 2,
+                ..Operands::of_compute(wave, compute, context.grid.code.signature(wave.pc), true)
+            },
             Operation::Vector(compute) => {
                 Operands::of_compute(wave, compute, context.grid.code.signature(wave.pc), true)
             }
@@ -178,6 +182,22 @@ impl WaveTaint {
                 DECIDES_BRANCH,
             );
         }
+    }
+
+    /// Whether an addition only puts a bit-field beside tainted ones, as a compiler may write an `or` of disjoint bits.
+    fn joins_bit_fields(&self, wave: &Wave, compute: &Compute) -> bool {
+        let [one, other] = [compute.sources[0], compute.sources[1]];
+        let (taint, clean) = match (self.get(wave, one), self.get(wave, other)) {
+            (Some(taint), None) => (taint, other),
+            (None, Some(taint)) => (taint, one),
+            _ => return false,
+        };
+        let is_disjoint = |lane: usize| {
+            let bits = taint.bits[lane];
+            !bits.count_ones().is_multiple_of(8) && wave.lane_word(clean, lane) & bits == 0
+        };
+        matches!(compute.function, Function::Int(IntOp::Add, _))
+            && lanes_of(taint.lanes & wave.pair(compute.mask)).all(is_disjoint)
     }
 
     /// Taints the bits of a step's results that depend on tainted bits of its sources. `run` executes the step.
