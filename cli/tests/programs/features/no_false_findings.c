@@ -127,17 +127,23 @@ static void meets_in_generic_mode(void) {
 }
 
 // The compiler joins the two fields to the rest of their word by an addition.
-static void assigns_bit_fields(void) {
+static void assigns_bit_fields(int threads) {
   struct {
     unsigned low : 3, middle : 9;
+    char tag;
+    unsigned : 0, last : 4;
   } fields[64];
-#pragma omp target parallel for num_threads(64) map(from : fields)
-  for (int i = 0; i < 64; i++) fields[i].low = i & 7, fields[i].middle = i;
+#pragma omp target teams distribute parallel for num_teams(2) thread_limit(threads) map(from : fields)
+  for (int i = 0; i < 128; i++)
+    if (i < 64)
+      fields[i].low = i & 7, fields[i].middle = i;
+    else
+      fields[i - 64].tag = 1, fields[i - 64].last = 2;
   CHECK(fields[13].low == 5 && fields[13].middle == 13);
 }
 
 int main(void) {
-  assigns_bit_fields();
+  assigns_bit_fields(128);
   reduces_an_array();
   updates_half_a_word();
   meets_in_generic_mode();
