@@ -100,23 +100,35 @@ impl Race<'_> {
     fn is_in_doubt(&self) -> bool {
         let is_ordinary =
             |it: &RacingAccess| it.site.is_surely_ordinary(it.access, self.space, &it.context.kernel.runtime);
-        let may_follow_barrier =
-            |it: &RacingAccess| it.context.kernel.runtime.omits_barriers && it.site.block.is_none();
+        let may_both_be_atomic = !is_ordinary(&self.earlier) && !is_ordinary(&self.later);
+        // An atomic on a byte is made of one on its whole word, which leaves the other bytes as they are.
+        let may_be_widened = self.either_way(|one, other| one.access.bytes < other.widened_bytes());
+        may_both_be_atomic
+            || may_be_widened
+            || !self.is_in_one_launch() && self.is_within_runtime()
+            || self.may_span_omitted_barrier()
+            || self.either_way(|one, other| !one.site.is_described && self.may_be_compilers(one, other))
+    }
+
+    /// Whether a barrier that left no instruction may lie between the two accesses.
+    fn may_span_omitted_barrier(&self) -> bool {
         let is_in_one_store = self.earlier.backtrace.steps[0] == self.later.backtrace.steps[0]
             && !self.later.context.kernel.has_site_table;
-        !self.is_in_one_launch() && self.is_within_runtime() ||
-self.is_in_one_team() && !is_in_one_store && self.either_way(|one, _| may_follow_barrier(one)) ||
-        !is_ordinary(&self.earlier) && !is_ordinary(&self.later)
-            // An atomic on a byte is made of one on its whole word, which leaves the other bytes as they are.
-            || self.either_way(|one, other| one.access.bytes < other.widened_bytes())
-            || self.either_way(|one, other| {
-                let starts_swap_loop = !one.writes() && is_swap(other.access);
-                let may_be_runtimes = one.site.author == Author::Unknown
-                    && one.context.kernel.runtime.is_inlined
-                    && (self.space == Space::Shared || other.site.author != Author::User);
-                let may_be_serial = self.repeats_serial_code() && !one.writes() && (other.backtrace.wave, other.backtrace.lane) == (0, Some(0));
-                !one.site.is_described && (starts_swap_loop || may_be_runtimes || may_be_serial)
-            })
+        self.is_in_one_team()
+            && !is_in_one_store
+            && self.either_way(|one, _| one.context.kernel.runtime.omits_barriers && one.site.block.is_none())
+    }
+
+    /// Whether `one`, of which the compiler has said nothing, may be an access that the compiler added or repeated.
+    fn may_be_compilers(&self, one: &RacingAccess, other: &RacingAccess) -> bool {
+        let starts_swap_loop = !one.writes() && is_swap(other.access);
+        let may_be_runtimes = one.site.author == Author::Unknown
+            && one.context.kernel.runtime.is_inlined
+            && (self.space == Space::Shared || other.site.author != Author::User);
+        let may_be_serial = self.repeats_serial_code()
+            && !one.writes()
+            && (other.backtrace.wave, other.backtrace.lane) == (0, Some(0));
+        starts_swap_loop || may_be_runtimes || may_be_serial
     }
 
     /// Whether the pair is the runtime's own affair. The runtime calls library functions too, whose author is unknown.
