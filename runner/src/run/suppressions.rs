@@ -69,7 +69,7 @@ impl Entry {
             let region = finding.kernel.as_deref().and_then(Region::function_of_kernel);
             let names = finding.functions.iter().chain(&region).chain(&finding.kernel);
             let mut names = names.flat_map(|name| [&name[..], unqualified(name)]);
-            Glob::new(name).is_ok_and(|glob| names.any(|it| glob.compile_matcher().is_match(it)))
+            Glob::new(name).map(|it| it.compile_matcher()).is_ok_and(|glob| names.any(|it| glob.is_match(it)))
         };
         self.kind.map_or_else(|| KINDS.iter().any(|it| it.1 == finding.kind), |kind| kind == finding.kind)
             && finding.file.as_ref().map_or(self.file == "*", is_in_file)
