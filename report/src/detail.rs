@@ -1,6 +1,6 @@
 //! The details of one timed launch, for pages and traces. They are no part of the JSON report.
 
-use std::ops::AddAssign;
+use std::ops::{AddAssign, Range};
 
 use serde::{Deserialize, Serialize};
 
@@ -19,6 +19,19 @@ pub struct Detail {
     pub steps: Vec<WaveStep>,
     /// Where and when waves ran, for as many waves as the trace has room for.
     pub waves: Vec<WaveLifetime>,
+    /// What the launch accessed, if the device explains its launches. It does not leave the program's process.
+    #[serde(skip)]
+    pub footprint: Option<Footprint>,
+}
+
+/// The addresses of global memory that a launch's instructions accessed, as ranges in order. An atomic both reads and
+/// writes. A range may take in bytes that lie between two accesses of one instruction, but no access is left out.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Footprint {
+    /// The ranges that hold all that was read.
+    pub reads: Vec<Range<u64>>,
+    /// The ranges that hold all that was written.
+    pub writes: Vec<Range<u64>>,
 }
 
 /// One instruction, and what it did.

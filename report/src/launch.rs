@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Detail, Timing};
+use crate::{Detail, Diagnosis, Timing};
 
 /// One launch that ran to its end.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -46,6 +46,13 @@ pub struct Launch {
     /// driver.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub start_ns: Option<u64>,
+    /// With `--explain`, what limits the launch, with the largest gain first. If the launch was not replayed, these are
+    /// of the most similar launch of its kernel that was.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub diagnoses: Vec<Diagnosis>,
+    /// Whether the diagnoses come from replays of this launch itself.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub replayed: bool,
     /// The details for a page or a trace, if the device was asked to record any.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub detail: Option<Box<Detail>>,

@@ -2,6 +2,7 @@
 
 mod build;
 mod detail;
+mod diagnosis;
 mod finding;
 mod launch;
 mod provenance;
@@ -13,11 +14,14 @@ mod timing;
 mod totals;
 mod transfer;
 pub mod units;
+mod waste;
 
 pub use build::Build;
 pub use detail::{
-    ComputeUnitUse, Detail, InstructionCounts, InstructionProfile, Share, Values, WaveLifetime, WaveStep,
+    ComputeUnitUse, Detail, Footprint, InstructionCounts, InstructionProfile, Share, Values, WaveLifetime,
+    WaveStep,
 };
+pub use diagnosis::{Cause, Diagnosis};
 pub use finding::{Finding, FindingKind, OtherAccess};
 pub use launch::{ExecutionMode, Launch, Limit, Occupancy};
 pub use provenance::Provenance;
@@ -27,3 +31,4 @@ pub use table::Table;
 pub use timing::{CacheCounts, Hotspot, Requests, Timing};
 pub use totals::{KernelTotals, Totals};
 pub use transfer::{Direction, Transfer};
+pub use waste::WastedTransfer;

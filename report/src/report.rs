@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Finding, Launch, Provenance, Transfer};
+use crate::{Finding, Launch, Provenance, Transfer, WastedTransfer};
 
 /// The version of the JSON report. Adding a field does not change it.
 pub const SCHEMA: u32 = 1;
@@ -44,6 +44,9 @@ pub struct Report<Launches = Vec<Launch>, Transfers = Vec<Transfer>> {
     /// The copies and fills, in the order that they finished. Functional mode has none.
     #[serde(default)]
     pub transfers: Transfers,
+    /// With `--explain`, the transfers that the program could have done without.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub wasted_transfers: Vec<WastedTransfer>,
     /// The bytes that all copies and fills moved, in either mode.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub copied_bytes: Option<u64>,
@@ -70,6 +73,7 @@ impl Report {
             provenance: Provenance::default(),
             launches: Vec::new(),
             transfers: Vec::new(),
+            wasted_transfers: Vec::new(),
             copied_bytes: None,
             total_ns: None,
             findings: Vec::new(),

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use crate::units::{counted, grouped, percent, size, time};
-use crate::{Direction, KernelTotals, Mode, Report, Table, Timing, Totals};
+use crate::{Direction, KernelTotals, Mode, Report, Table, Timing, Totals, WastedTransfer};
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
@@ -30,7 +30,8 @@ impl fmt::Display for Totals {
                 )?;
             }
         }
-        self.remarks().try_for_each(|line| writeln!(f, "wavesim: {line}"))
+        self.remarks().try_for_each(|line| writeln!(f, "wavesim: {line}"))?;
+        f.write_str(&WastedTransfer::summary(&self.wasted_transfers))
     }
 }
 

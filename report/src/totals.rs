@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::{Direction, Launch, Mode, Report, Timing, Transfer};
+use crate::{Diagnosis, Direction, Launch, Mode, Report, Timing, Transfer, WastedTransfer};
 
 /// The launches of one kernel, summed.
 #[derive(Clone, Debug)]
@@ -24,6 +24,10 @@ pub struct KernelTotals {
     pub timing: Timing,
     active_lanes: u64,
     all_lanes: u64,
+    /// The launches that were replayed.
+    replayed: Vec<Launch>,
+    /// The sum of the squares of the launches' cycles.
+    squared_cycles: f64,
 }
 
 impl KernelTotals {
@@ -39,6 +43,8 @@ impl KernelTotals {
             timing: Timing::default(),
             active_lanes: 0,
             all_lanes: 0,
+            replayed: Vec::new(),
+            squared_cycles: 0.0,
         };
         totals.add(launch);
         totals
@@ -59,7 +65,23 @@ impl KernelTotals {
         if let Some(timing) = &launch.timing {
             (self.timed, self.estimated) = (self.timed + 1, self.estimated + u64::from(timing.estimated));
             self.timing.combine(timing, u64::saturating_add);
+            self.squared_cycles += (timing.cycles as f64).powi(2);
         }
+        self.replayed.extend(launch.replayed.then(|| Launch { detail: None, ..launch.clone() }));
+    }
+
+    /// Of the launches that were replayed, the most typical one. Its cycles are nearest to the mean of all launches, in
+    /// which each is weighted by its own cycles, so that it stands for most of the kernel's time.
+    pub fn typical(&self) -> Option<&Launch> {
+        let mean = self.squared_cycles / self.timing.cycles.max(1) as f64;
+        let cycles = |launch: &Launch| launch.timing.as_ref().map_or(1, |timing| timing.cycles) as f64;
+        let distance = |launch: &Launch| (cycles(launch) / mean).ln().abs();
+        self.replayed.iter().rev().min_by(|a, b| distance(a).total_cmp(&distance(b)))
+    }
+
+    /// What limits the [typical](Self::typical) launch, with the largest gain first. Empty without `--explain`.
+    pub fn diagnoses(&self) -> &[Diagnosis] {
+        self.typical().map_or(&[], |launch| &launch.diagnoses)
     }
 
     /// The share of lanes that were active in vector and memory instructions, if there were any.
@@ -92,6 +114,8 @@ pub struct Totals {
     pub transfer_bytes: [u64; Direction::ALL.len()],
     /// The bytes that all copies and fills moved. Unlike `transfer_bytes`, this is known in functional mode too.
     pub copied_bytes: Option<u64>,
+    /// The transfers that the program could have done without.
+    pub wasted_transfers: Vec<WastedTransfer>,
     /// The length of the timeline.
     pub total_ns: Option<u64>,
     /// The index in `kernels` of each kernel, by its linkage name.
@@ -154,6 +178,7 @@ impl Report {
     pub fn totals(&self) -> Totals {
         let Self { total_ns, copied_bytes, .. } = *self;
         let mut totals = Totals { total_ns, copied_bytes, ..Totals::new(&self.gpu, self.mode) };
+        totals.wasted_transfers.clone_from(&self.wasted_transfers);
         self.launches.iter().for_each(|launch| totals.add_launch(launch));
         self.transfers.iter().for_each(|transfer| totals.add_transfer(transfer));
         totals

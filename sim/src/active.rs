@@ -150,6 +150,8 @@ impl ActiveLaunch {
             vector_instructions: counts.vector_instructions,
             lane_instructions: counts.lanes,
             start_ns: timing.is_some().then_some(start_ns),
+            diagnoses: Vec::new(),
+            replayed: false,
             detail,
             timing,
         }

@@ -45,6 +45,9 @@ pub struct Arguments {
     /// Change a value of the GPU's file, such as l2.latency=300
     #[arg(long = "set", value_name = "KEY=VALUE")]
     settings: Vec<String>,
+    /// Say what limits each kernel and what removing that would gain, and which transfers are needless
+    #[arg(long)]
+    explain: bool,
     /// Look for bugs that a GPU would hide; several may be given, with commas
     #[arg(long = "check", value_name = "CHECKS", value_delimiter = ',', default_value = "bounds")]
     checks: Vec<Check>,
@@ -173,6 +176,7 @@ impl Arguments {
             jit_threshold: self.jit.threshold(),
             checks: Check::combine(&self.checks, self.schedule_seed),
             selection: self.selection.selection(),
+            explains: self.explain,
             clock: self.clock,
             timeout: self.timeout.filter(unless_zero),
             allows_host: self.allow_host,

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
-use wavesim_report::{Finding, Launch, Transfer};
+use wavesim_report::{Finding, Launch, Transfer, WastedTransfer};
 
 pub(super) const JOURNAL: &str = "journal.jsonl";
 
@@ -53,6 +53,8 @@ pub enum Event {
     Launch(Box<Launch>),
     /// A copy or a fill finished, in timed mode.
     Transfer(Transfer),
+    /// Transfers turned out to be needless.
+    Waste(Box<WastedTransfer>),
     /// Something went wrong.
     Finding(Box<Finding>),
     /// The check with this name was weaker than it can be, because the program was not built for it.

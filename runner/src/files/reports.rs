@@ -53,6 +53,7 @@ fn read_as<T: Item>(path: &Path) -> Result<Summary> {
     (totals.gpu, totals.mode, totals.total_ns) = (report.gpu, report.mode, report.total_ns);
     (totals.transfers, totals.transfer_ns, totals.transfer_bytes) =
         (transfers.transfers, transfers.transfer_ns, transfers.transfer_bytes);
+    totals.wasted_transfers = report.wasted_transfers;
     let listed = (report.mode == Mode::Timed).then(|| totals.transfer_bytes.iter().sum());
     totals.copied_bytes = report.copied_bytes.or(listed);
     Ok(Summary {

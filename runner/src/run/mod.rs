@@ -103,8 +103,9 @@ fn create_channel(
     gpu: &Gpu,
     options: &RunOptions,
     deadline: Option<SystemTime>,
-    recording: Recording,
+    mut recording: Recording,
 ) -> Result<()> {
+    recording.explains = options.explains;
     let mut checks = options.checks;
     checks.deadline = deadline;
     let settings = Settings {

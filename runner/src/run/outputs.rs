@@ -168,6 +168,7 @@ fn write_report(out: &mut dyn Write, record: &Record) -> io::Result<()> {
         provenance: record.provenance.clone(),
         launches: EventList(record, |event| Some(Launch { detail: None, ..launch(event)? })),
         transfers: EventList(record, |event| if let Event::Transfer(it) = event { Some(it) } else { None }),
+        wasted_transfers: record.totals.wasted_transfers.clone(),
         copied_bytes: record.totals.copied_bytes,
         total_ns: record.totals.total_ns,
         findings: record.findings.clone(),

@@ -71,6 +71,7 @@ impl Processes {
             | Event::Transfer(_)
             | Event::Finding(_)
             | Event::Weaker(_)
+            | Event::Waste(_)
             | Event::ReadClock => {}
         }
     }

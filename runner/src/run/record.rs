@@ -111,6 +111,7 @@ impl Record {
             match event.unwrap_or_else(|error| Event::Finding(Box::new(damaged(line, &error)))) {
                 Event::Launch(launch) => self.totals.add_launch(&launch),
                 Event::Transfer(transfer) => self.totals.add_transfer(&transfer),
+                Event::Waste(waste) => waste.join(&mut self.totals.wasted_transfers),
                 Event::Finding(mut finding) => {
                     self.suppressions.apply(&mut finding);
                     let is_suppressed = finding.suppressed_by.is_some();

@@ -63,6 +63,9 @@ pub struct RunOptions {
     pub checks: Checks,
     /// Which launches to time.
     pub selection: Selection,
+    /// Whether to replay launches to find what limits them, and to look for needless transfers.
+    #[serde(default)]
+    pub explains: bool,
     /// What the program's clocks show. By default, simulated time in timed mode and real time in functional mode.
     #[serde(with = "clock_name")]
     pub clock: Option<Clock>,
@@ -87,6 +90,7 @@ impl Default for RunOptions {
             jit_threshold: usual_jit_threshold(),
             checks,
             selection: Selection::default(),
+            explains: false,
             clock: None,
             timeout: None,
             allows_host: false,
@@ -111,6 +115,7 @@ impl RunOptions {
             "`--clock {}` needs `--mode timed`: functional mode has no simulated time",
             clock.name()
         );
+        ensure!(!self.explains, "`--explain` needs `--mode timed`");
         match self.selection_options().keys().next() {
             Some(option) => bail!("`--{option}` needs `--mode timed`"),
             None => Ok(()),

@@ -218,6 +218,9 @@ impl Observer for AccessObserver<'_> {
 
     fn accessed<const N: usize>(&mut self, access: &Access, lanes: &LaneAddresses<N>) {
         self.hooks.interactions += 1;
+        if self.setup.has_footprint() && lanes.space == Space::Global {
+            self.pipelines.footprint(self.setup.id).add(access, lanes);
+        }
         // Such an access is timed as a part of a merged one.
         if self.class == Class::Internal {
             return;

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use wavesim_engine::{Counts, NewInspector};
 use wavesim_report::{Detail, Timing, WaveLifetime};
 
-use crate::assumed;
 use crate::compute_unit::ComputeUnit;
 use crate::memory::Latencies;
 use crate::profile::{self, Pages, Profile};
@@ -14,6 +13,7 @@ use crate::setup::Setup;
 use crate::shortcuts::ShortcutCounts;
 use crate::shortcuts::parking::ParkedWaves;
 use crate::worker::Worker;
+use crate::{assumed, footprint};
 
 /// What one host thread has counted. This is the part of a [`Worker`] that is kept while the launch is paused.
 #[derive(Clone, Default)]
@@ -136,7 +136,13 @@ impl TimedLaunch {
             units.iter_mut().map(|unit| std::mem::take(unit.records.of(setup.id))).collect();
         setup.recording.is_some().then(|| {
             let threads = totals.into_iter().map(|totals| totals.record);
-            recorder::detail(&setup, threads, records.into_iter(), &by_instruction, start, wave_lives)
+            let detail =
+                recorder::detail(&setup, threads, records.into_iter(), &by_instruction, start, wave_lives);
+            let ranges = units.iter_mut().map(|unit| std::mem::take(unit.pipelines.footprint(setup.id)));
+            Detail {
+                footprint: setup.has_footprint().then(|| footprint::merge(&Vec::from_iter(ranges))),
+                ..detail
+            }
         })
     }
 }

@@ -53,6 +53,7 @@ mod server;
 // What is measured.
 mod assumed;
 mod describe;
+mod footprint;
 mod profile;
 mod recorder;
 mod recording;

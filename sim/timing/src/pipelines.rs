@@ -6,10 +6,12 @@ use wavesim_ir::Class;
 use wavesim_report::Stall;
 
 use crate::coalesce::TouchedLine;
+use crate::footprint::Ranges;
 use crate::ids::WaveId;
 use crate::instruction_cache::InstructionCache;
 use crate::lds::Lds;
 use crate::port::Port;
+use crate::setup::LaunchId;
 use crate::turn::Turn;
 
 /// The indices of [`Pipelines::ports`].
@@ -85,6 +87,8 @@ pub(crate) struct Pipelines {
     pub spare_buffers: Vec<Vec<u32>>,
     /// A buffer for the lines of one access, kept to save allocating.
     pub line_buffer: Vec<TouchedLine>,
+    /// For each launch that records its footprint, what it has accessed.
+    footprints: Vec<Ranges>,
     pub issue_interval: u64,
     /// From the start of a wave until the pipelines take its first access.
     pub first_access: u32,
@@ -99,9 +103,16 @@ impl Pipelines {
             pending_writes: Vec::new(),
             spare_buffers: Vec::new(),
             line_buffer: Vec::new(),
+            footprints: Vec::new(),
             issue_interval: gpu.compute_unit.issue_interval.into(),
             first_access: gpu.dispatch.first_access,
         }
+    }
+
+    /// What a launch has accessed through these pipelines.
+    pub fn footprint(&mut self, launch: LaunchId) -> &mut Ranges {
+        self.footprints.resize_with(self.footprints.len().max(launch + 1), Ranges::default);
+        &mut self.footprints[launch]
     }
 
     /// Drops this quantum's writes and requests, which have been dealt with. Returns how many requests there were.

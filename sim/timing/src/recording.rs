@@ -19,6 +19,9 @@ pub struct Recording {
     pub followed: Option<Followed>,
     /// How many waves have their start and end recorded, in all launches together.
     pub waves: u64,
+    /// The footprint of every launch, and the diagnoses of some launches of each kernel, which are replayed for that.
+    #[serde(default)]
+    pub explains: bool,
 }
 
 /// A wave whose instructions are recorded one by one, with their results.
@@ -53,7 +56,8 @@ impl RecordingHistory {
             profile: before.is_some_and(|before| before < PROFILED_LAUNCHES),
             followed: wanted.followed.clone().filter(|_| before == Some(0)),
             waves: wanted.waves.saturating_sub(self.waves),
+            explains: wanted.explains,
         };
-        (left.profile || left.waves > 0).then_some(left)
+        (left.profile || left.waves > 0 || left.explains).then_some(left)
     }
 }

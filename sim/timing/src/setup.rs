@@ -60,4 +60,9 @@ impl Setup {
     pub(crate) fn is_profiled(&self) -> bool {
         self.recording.as_ref().is_some_and(|recording| recording.profile)
     }
+
+    #[inline]
+    pub(crate) fn has_footprint(&self) -> bool {
+        self.recording.as_ref().is_some_and(|recording| recording.explains)
+    }
 }

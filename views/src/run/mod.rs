@@ -7,6 +7,7 @@ mod profile;
 mod roofline;
 mod stepper;
 mod timeline;
+mod waste;
 
 use std::collections::HashMap;
 
@@ -80,6 +81,7 @@ impl<'a> RunPage<'a> {
             @for remark in self.totals.remarks() { p.hint { (remark) } }
             @if kernels.len() > MOST_SECTIONS { p.hint { "The " (MOST_SECTIONS) " longest kernels have a section." } }
             (self.timeline.render())
+            (waste::section(self.totals))
             @for (number, totals) in kernels.iter().enumerate() {
                 @if let Some(profile) = profile(number) { (kernel::section(number, totals, profile.as_ref(), hardware)) }
             }
