@@ -21,6 +21,11 @@ pub trait DebugInfo: Send + Sync {
         Vec::new()
     }
 
+    /// Whether an instruction is the OpenMP runtime's, or the compiler's for a directive, and not the program's own.
+    fn is_runtime(&self, _address: u64) -> bool {
+        false
+    }
+
     /// A symbol's name as its source has it.
     fn demangled(&self, name: &str) -> String {
         name.into()

@@ -44,6 +44,7 @@ impl Geometry {
 }
 
 /// A launch: all that its teams have in common. Nothing here changes while they run.
+#[derive(Clone)]
 pub struct Grid {
     /// The code of the kernel and of the functions that it calls.
     pub code: Arc<Code>,

@@ -43,6 +43,9 @@ pub trait Observer {
         true
     }
 
+    /// Sees the virtual addresses of an access to global memory, from its first byte to its last, or of a part of it.
+    fn addressed(&mut self, _access: &Access, _addresses: Range<u64>) {}
+
     /// Sees the lanes of an access that fall in one space. Global addresses are physical.
     fn accessed<const N: usize>(&mut self, _access: &Access, _lanes: &LaneAddresses<N>) {}
 

@@ -216,11 +216,15 @@ impl Observer for AccessObserver<'_> {
         self.resident.has_waited || !self.pipelines.pending_writes.iter().any(|it| overlaps(it.write.range()))
     }
 
+    #[inline(always)]
+    fn addressed(&mut self, access: &Access, addresses: Range<u64>) {
+        if self.setup.has_footprint() {
+            self.pipelines.footprint(self.setup.id).add(access, addresses);
+        }
+    }
+
     fn accessed<const N: usize>(&mut self, access: &Access, lanes: &LaneAddresses<N>) {
         self.hooks.interactions += 1;
-        if self.setup.has_footprint() && lanes.space == Space::Global {
-            self.pipelines.footprint(self.setup.id).add(access, lanes);
-        }
         // Such an access is timed as a part of a merged one.
         if self.class == Class::Internal {
             return;

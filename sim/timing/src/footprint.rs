@@ -4,7 +4,6 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use rangemap::RangeSet;
-use wavesim_engine::LaneAddresses;
 use wavesim_ir::{Access, Effect};
 use wavesim_report::Footprint;
 
@@ -21,9 +20,9 @@ pub(crate) struct Ranges {
 impl Ranges {
     /// Adds an access to global memory.
     #[inline(never)]
-    pub fn add<const N: usize>(&mut self, access: &Access, lanes: &LaneAddresses<N>) {
+    pub fn add(&mut self, access: &Access, new: Range<u64>) {
         // An access is a part of its instruction, so its address tells instructions apart.
-        let (instruction, new) = (std::ptr::from_ref(access).addr(), lanes.range(access.bytes));
+        let instruction = std::ptr::from_ref(access).addr();
         let extend = |ranges: &mut HashMap<_, Range<u64>>| {
             let range = ranges.entry((instruction, new.start / BLOCK_BYTES)).or_insert(new.clone());
             *range = range.start.min(new.start)..range.end.max(new.end);

@@ -178,11 +178,12 @@ impl<const N: usize> Addresses<N> {
         }
     }
 
-    /// Turns the global addresses into physical ones.
-    pub fn make_physical(&mut self, view: &mut View) {
+    /// Turns the global addresses into physical ones. `see` is given each as it was.
+    pub fn make_physical(&mut self, view: &mut View, mut see: impl FnMut(u64)) {
         for lane in lanes_of(self.mask) {
             let address = u64::from(self.high.0[lane]) << 32 | u64::from(self.low.0[lane]);
             if resolve(self.space, address).0 == Space::Global {
+                see(address);
                 let physical = address.wrapping_add(view.physical_offset(address));
                 (self.low.0[lane], self.high.0[lane]) = (physical as u32, (physical >> 32) as u32);
             }

@@ -69,6 +69,22 @@ impl PostponedWrite {
         wave.vregs.window = current;
     }
 
+    /// If this is a compare-and-swap, gives each lane the value that it expects, as if no other had got in its way, and
+    /// leaves memory alone. Returns whether it is one.
+    pub fn let_succeed(&self, wave: &mut Wave) -> bool {
+        use AtomicOp::{CompareSwap, CompareSwapFloat};
+        let compares =
+            matches!(self.access.effect, Effect::Atomic(Atomic { op: CompareSwap | CompareSwapFloat, .. }));
+        let current = std::mem::replace(&mut wave.vregs.window, self.window);
+        for lane in lanes_of(self.lanes.mask).filter(|_| compares) {
+            let words = self.data[self.data.len() / 2..].chunks(wave.lanes.into());
+            let mut expected = Vec::from_iter(words.flat_map(|vreg| vreg[lane].to_le_bytes()));
+            self.write(&Span::exclusive(&mut expected), &self.lanes.only(lane), wave);
+        }
+        wave.vregs.window = current;
+        compares
+    }
+
     /// Prefetches what carrying out the write needs.
     pub fn prefetch(&self, wave: &Wave) {
         prefetch(&self.data[..]);

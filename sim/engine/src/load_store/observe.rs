@@ -15,8 +15,11 @@ pub(super) fn show<O: Observer, const N: usize>(
     observer: &mut O,
 ) {
     if O::SEES_ACCESSES {
-        let offset =
-            if lanes.space == Space::Global { view.physical_offset(lanes.range(0).start) } else { 0 };
+        let mut offset = 0;
+        if lanes.space == Space::Global {
+            observer.addressed(access, lanes.range(access.bytes));
+            offset = view.physical_offset(lanes.range(0).start);
+        }
         observer.accessed(access, &LaneAddresses { base: lanes.base.wrapping_add(offset), ..lanes.clone() });
     }
 }
@@ -37,7 +40,8 @@ pub(super) fn show_scattered<const N: usize>(
     view: &mut View,
     observer: &mut impl Observer,
 ) {
-    addresses.make_physical(view);
+    addresses
+        .make_physical(view, |at| observer.addressed(access, at..at.saturating_add(access.bytes.into())));
     while let Some(lanes) = addresses.take_group(access.bytes) {
         observer.accessed(access, &lanes);
     }
