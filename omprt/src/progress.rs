@@ -35,7 +35,7 @@ pub(crate) fn hide(print: impl FnOnce()) {
     BARS.suspend(print);
 }
 
-fn draw(bar: &ProgressBar, Progress { kernel, elapsed, instructions, share, .. }: Progress) {
+fn draw(bar: &ProgressBar, Progress { kernel, elapsed, instructions, share, replay, .. }: Progress) {
     let (name, line) = (kernel.function.as_ref().unwrap_or(&kernel.name), kernel.line);
     let place = line.map_or(name.clone(), |line| format!("{name}, line {line}"));
     let (template, state) = match share.filter(|&share| share > 0.0) {
@@ -49,6 +49,7 @@ fn draw(bar: &ProgressBar, Progress { kernel, elapsed, instructions, share, .. }
         bar.set_style(style);
     }
     bar.set_position((share.unwrap_or(0.0) * STEPS as f64) as u64);
-    bar.set_message(format!("{state} in {place}"));
+    let replay = replay.map_or(String::new(), |purpose| format!("a replay ({purpose}) of "));
+    bar.set_message(format!("{state} in {replay}{place}"));
     bar.tick();
 }

@@ -1,4 +1,4 @@
-//! The details of one timed launch, for pages and traces. They are no part of the JSON report.
+//! The details of one timed launch, for pages, traces and the profile of its kernel.
 
 use std::ops::{AddAssign, Range};
 
@@ -11,6 +11,8 @@ use crate::StallCycles;
 pub struct Detail {
     /// The instructions that ran, in order of address.
     pub instructions: Vec<InstructionProfile>,
+    /// The calls that were not inlined.
+    pub calls: Vec<Call>,
     /// For each wave of a team, the vector instructions that each lane took part in, summed over the teams.
     pub lanes: Vec<Vec<u64>>,
     /// What each compute unit did. The list ends at the last compute unit that had a team.
@@ -45,8 +47,23 @@ pub struct InstructionProfile {
     pub text: String,
     /// The source file and line, if the instruction comes from the user's own code.
     pub source: Option<(String, u32)>,
+    /// The function that holds the instruction, and then the inlined calls that lead to the instruction.
+    pub functions: Vec<String>,
+    /// Whether the instruction is the OpenMP runtime's, or the compiler's for a directive.
+    pub is_runtime: bool,
     /// The instruction's counts.
     pub tally: InstructionCounts,
+}
+
+/// The calls of a function from one call stack.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Call {
+    /// The function that was called.
+    pub function: String,
+    /// The functions that led to the call, inlined or not, from the kernel on.
+    pub callers: Vec<String>,
+    /// How often waves made the call.
+    pub count: u64,
 }
 
 /// The counts of one instruction, or the sums over several.
@@ -54,7 +71,7 @@ pub struct InstructionProfile {
 pub struct InstructionCounts {
     /// How often waves executed the instructions.
     pub count: u64,
-    /// The active lanes of vector instructions, out of all their lanes.
+    /// The lanes of vector instructions that did work of their own, out of all their lanes.
     pub lanes: Share,
     /// The wave cycles that were charged to the instructions.
     pub cycles: StallCycles,

@@ -72,6 +72,8 @@ pub enum Cause {
     Barriers,
     /// The OpenMP runtime's code takes the time, and not the program's own.
     Runtime,
+    /// Lanes keep spilled registers or arrays on their stacks, which are in memory.
+    Stack,
     /// Memory delivers data as fast as it can.
     Bandwidth,
     /// The arithmetic units are busy.
@@ -96,6 +98,7 @@ impl Cause {
             "divergence",
             "barriers",
             "runtime",
+            "stack",
             "bandwidth",
             "arithmetic",
             "latency",

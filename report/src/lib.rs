@@ -4,7 +4,9 @@ mod build;
 mod detail;
 mod diagnosis;
 mod finding;
+mod kernel;
 mod launch;
+mod profile;
 mod provenance;
 mod report;
 mod stall;
@@ -18,12 +20,14 @@ mod waste;
 
 pub use build::Build;
 pub use detail::{
-    ComputeUnitUse, Detail, Footprint, InstructionCounts, InstructionProfile, Share, Values, WaveLifetime,
-    WaveStep,
+    Call, ComputeUnitUse, Detail, Footprint, InstructionCounts, InstructionProfile, Share, Values,
+    WaveLifetime, WaveStep,
 };
 pub use diagnosis::{Cause, Diagnosis};
 pub use finding::{Finding, FindingKind, OtherAccess};
+pub use kernel::{CodeRow, InstructionRow, KernelReport, ProfileTables, StackRow};
 pub use launch::{ExecutionMode, Launch, Limit, Occupancy};
+pub use profile::{FunctionCycles, Profile, Stack};
 pub use provenance::Provenance;
 pub use report::{Mode, Report, SCHEMA};
 pub use stall::{Stall, StallCycles};

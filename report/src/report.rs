@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Finding, Launch, Provenance, Transfer, WastedTransfer};
+use crate::{Finding, KernelReport, Launch, Provenance, Transfer, WastedTransfer};
 
 /// The version of the JSON report. Adding a field does not change it.
 pub const SCHEMA: u32 = 1;
@@ -39,6 +39,9 @@ pub struct Report<Launches = Vec<Launch>, Transfers = Vec<Transfer>> {
     /// What the run was made with, and how it ended.
     #[serde(flatten)]
     pub provenance: Provenance,
+    /// The kernels, in order of first launch.
+    #[serde(default)]
+    pub kernels: Vec<KernelReport>,
     /// The launches, in the order that they finished.
     pub launches: Launches,
     /// The copies and fills, in the order that they finished. Functional mode has none.
@@ -71,6 +74,7 @@ impl Report {
             gpu: gpu.into(),
             mode,
             provenance: Provenance::default(),
+            kernels: Vec::new(),
             launches: Vec::new(),
             transfers: Vec::new(),
             wasted_transfers: Vec::new(),

@@ -31,6 +31,7 @@ impl fmt::Display for Totals {
             }
         }
         self.remarks().try_for_each(|line| writeln!(f, "wavesim: {line}"))?;
+        self.write_diagnoses(f)?;
         f.write_str(&WastedTransfer::summary(&self.wasted_transfers))
     }
 }
@@ -73,6 +74,38 @@ impl Totals {
         [left_out, estimates, self.assumptions_line(), self.host_memory_line(), transfers]
             .into_iter()
             .flatten()
+    }
+
+    /// Writes what limits each of the longest kernels.
+    fn write_diagnoses(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        const MOST_KERNELS: usize = 8;
+        let mut kernels: Vec<_> = self.kernels.iter().filter_map(|it| Some((it, it.typical()?))).collect();
+        kernels.sort_by_key(|(kernel, _)| std::cmp::Reverse(kernel.timing.time_ns));
+        for (kernel, launch) in kernels.iter().take(MOST_KERNELS) {
+            let which = if kernel.launches > 1 { "a typical launch" } else { "its launch" };
+            let length = time(launch.timing.as_ref().map_or(0, |timing| timing.time_ns));
+            writeln!(
+                f,
+                "wavesim: what limits {}, and the gain without it in {which} of {length}:",
+                launch.place()
+            )?;
+            launch.diagnoses.iter().try_for_each(|it| writeln!(f, "  {it}\n    remedy: {}", it.remedy))?;
+        }
+        if kernels.iter().take(MOST_KERNELS).flat_map(|(_, launch)| &launch.diagnoses).any(|it| it.estimated)
+        {
+            writeln!(
+                f,
+                "wavesim: a gain with ~ is estimated from counts, since no replay can remove its cause"
+            )?;
+        }
+        match kernels.len().saturating_sub(MOST_KERNELS) as u64 {
+            0 => Ok(()),
+            more => writeln!(
+                f,
+                "wavesim: --json and --html have the diagnoses of {}",
+                counted(more, "shorter kernel", "shorter kernels")
+            ),
+        }
     }
 
     fn assumptions_line(&self) -> Option<String> {

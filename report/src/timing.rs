@@ -51,6 +51,9 @@ pub struct Timing {
     /// Bytes read and written in the host's memory, across the link.
     #[serde(default)]
     pub host_bytes: u64,
+    /// How many of the launch's lane instructions only repeated another lane's work, as under GCC outside `simd` loops.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub repeated_lanes: u64,
     /// The wave cycles that rest on figures which the GPU's file only assumes.
     #[serde(default)]
     pub assumed_cycles: u64,
@@ -63,6 +66,10 @@ pub struct Timing {
     /// For a launch that was timed as a sample, what the estimate of its cycles would have been.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub predicted_cycles: Option<u64>,
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
 }
 
 impl Timing {
@@ -96,6 +103,7 @@ impl Timing {
         pair(&mut self.l2_line_reads, other.l2_line_reads);
         pair(&mut self.migrated_bytes, other.migrated_bytes);
         pair(&mut self.host_bytes, other.host_bytes);
+        pair(&mut self.repeated_lanes, other.repeated_lanes);
         pair(&mut self.assumed_cycles, other.assumed_cycles);
         self.assumed_figures.extend(other.assumed_figures.iter().cloned());
     }

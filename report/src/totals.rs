@@ -2,7 +2,9 @@
 
 use std::collections::HashMap;
 
-use crate::{Diagnosis, Direction, Launch, Mode, Report, Timing, Transfer, WastedTransfer};
+use crate::{
+    Diagnosis, Direction, ExecutionMode, Launch, Mode, Profile, Report, Timing, Transfer, WastedTransfer,
+};
 
 /// The launches of one kernel, summed.
 #[derive(Clone, Debug)]
@@ -22,7 +24,9 @@ pub struct KernelTotals {
     pub wave_instructions: u64,
     /// The sum of the launches' timings, without hotspots.
     pub timing: Timing,
-    active_lanes: u64,
+    /// The sums over the launches that were profiled.
+    pub profile: Profile,
+    useful_lanes: u64,
     all_lanes: u64,
     /// The launches that were replayed.
     replayed: Vec<Launch>,
@@ -41,7 +45,8 @@ impl KernelTotals {
             estimated: 0,
             wave_instructions: 0,
             timing: Timing::default(),
-            active_lanes: 0,
+            profile: Profile::default(),
+            useful_lanes: 0,
             all_lanes: 0,
             replayed: Vec::new(),
             squared_cycles: 0.0,
@@ -59,9 +64,16 @@ impl KernelTotals {
         }
         self.launches += 1;
         self.wave_instructions = self.wave_instructions.saturating_add(launch.wave_instructions);
-        self.active_lanes = self.active_lanes.saturating_add(launch.lane_instructions);
-        let lanes = launch.vector_instructions.saturating_mul(launch.lanes_per_wave.into());
-        self.all_lanes = self.all_lanes.saturating_add(lanes);
+        launch.detail.iter().for_each(|detail| self.profile.add(detail));
+        // Where a thread is a whole wave, only timing tells the lanes that repeat each other's work.
+        if launch.timing.is_some() || launch.execution_mode != Some(ExecutionMode::WaveThreads) {
+            let repeated = launch.timing.as_ref().map_or(0, |timing| timing.repeated_lanes);
+            let least = launch.lane_instructions.min(launch.vector_instructions);
+            let useful = launch.lane_instructions.saturating_sub(repeated).max(least);
+            let lanes = launch.vector_instructions.saturating_mul(launch.lanes_per_wave.into());
+            (self.useful_lanes, self.all_lanes) =
+                (self.useful_lanes.saturating_add(useful), self.all_lanes.saturating_add(lanes));
+        }
         if let Some(timing) = &launch.timing {
             (self.timed, self.estimated) = (self.timed + 1, self.estimated + u64::from(timing.estimated));
             self.timing.combine(timing, u64::saturating_add);
@@ -84,9 +96,9 @@ impl KernelTotals {
         self.typical().map_or(&[], |launch| &launch.diagnoses)
     }
 
-    /// The share of lanes that were active in vector and memory instructions, if there were any.
+    /// The share of lanes that did work of their own in vector and memory instructions, if that is known.
     pub fn lane_share(&self) -> Option<f64> {
-        (self.all_lanes > 0).then(|| self.active_lanes as f64 / self.all_lanes as f64)
+        (self.all_lanes > 0).then(|| self.useful_lanes as f64 / self.all_lanes as f64)
     }
 
     /// The bytes that went to and from HBM in each nanosecond.

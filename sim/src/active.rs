@@ -2,15 +2,17 @@
 
 use std::sync::Arc;
 
-use wavesim_check::{Checker, KernelInfo, TaskOrder, Watchdog};
+use wavesim_check::{Checker, Checks, KernelInfo, TaskOrder, Watchdog};
 use wavesim_engine::{Counts, DebugInfo, Functional, Grid, Team};
 use wavesim_ir::Runtime;
 use wavesim_loader::Region;
 use wavesim_memory::MemoryError;
 use wavesim_report::{self as report, Finding, FindingKind, Mode, Occupancy};
-use wavesim_timing::{LaunchId, Setup, TimedGpu, TimedLaunch};
+use wavesim_timing::{Idealisation, LaunchId, Setup, TimedGpu, TimedLaunch};
 
+use crate::explain::{self, Explanation};
 use crate::history::DeviceState;
+use crate::replay::Replayer;
 use crate::selection::Choice;
 use crate::{Device, Kernel, Launch, Outcome, Properties, launch};
 
@@ -28,10 +30,13 @@ pub(crate) struct ActiveLaunch {
     pub functional: Option<Functional>,
     /// In timed mode, what the selection decided for the launch.
     choice: Option<Choice>,
+    /// Whether the launch was due to be replayed, and what the replays found.
+    was_replayed: bool,
+    explanation: Option<Explanation>,
 }
 
 impl ActiveLaunch {
-    /// Checks and prepares a launch. If it is to be timed, also returns what the timing model needs for that.
+    /// Checks and prepares a launch. If it is to be timed or to warm the caches, also returns what the timing model needs.
     pub fn new(
         device: &Device,
         state: &mut DeviceState,
@@ -51,12 +56,13 @@ impl ActiveLaunch {
         device.memory.write(address, &grid.arguments).map_err(refuse)?;
 
         let (grid, debug_info): (_, Arc<dyn DebugInfo>) = (Arc::new(grid), Arc::new(kernel.clone()));
-        let checker = checker(device, kernel, &grid, &debug_info, launch.task);
+        let checker = checker(device, device.checks, kernel, &grid, &debug_info, launch.task);
         state.pending_tasks.compare_with(&checker);
         let choice = (device.options.mode == Mode::Timed).then(|| {
             state.selector.next(&device.selection, kernel.properties(), kernel.handle(), grid.geometry)
         });
-        let setup = choice.is_some_and(|choice| choice.is_timed).then(|| Setup {
+        let is_timed = choice.is_some_and(|choice| choice.is_timed);
+        let setup = (is_timed || choice.is_some_and(|choice| choice.warms_up)).then(|| Setup {
             id,
             grid: Arc::clone(&grid),
             vector_registers: occupancy.vector_registers,
@@ -64,12 +70,47 @@ impl ActiveLaunch {
             fences: launch.fences,
             gpu: Arc::clone(&device.gpu),
             debug_info,
-            recording: state.recorded.next_launch(&device.recording, kernel.handle()),
+            recording: is_timed
+                .then(|| state.recorded.next_launch(&device.recording, kernel.handle()))
+                .flatten(),
             shortcuts: device.shortcuts,
+            idealisation: Idealisation::default(),
+            simd_flags: kernel.simd_flags(),
         });
-        let functional = setup.is_none().then(|| Functional::new(Arc::clone(&grid), device.created));
+        let functional = (!is_timed).then(|| Functional::new(Arc::clone(&grid), device.created));
         let (kernel, watchdog) = (kernel.clone(), checker.watchdog(device.options.max_instructions));
-        Ok((Self { id, kernel, grid, start_ns, occupancy, checker, watchdog, functional, choice }, setup))
+        Ok((
+            Self {
+                id,
+                kernel,
+                grid,
+                start_ns,
+                occupancy,
+                checker,
+                watchdog,
+                functional,
+                choice,
+                was_replayed: false,
+                explanation: None,
+            },
+            setup,
+        ))
+    }
+
+    /// Replays a timed launch before it starts, if that is due, to find what limits it.
+    pub fn explain(
+        &mut self,
+        replayer: &Replayer,
+        state: &mut DeviceState,
+        launch: &Launch,
+        setup: &mut Setup,
+    ) {
+        self.was_replayed = replayer.device.recording.explains
+            && state.replays.is_due(self.kernel.handle(), self.grid.geometry);
+        self.explanation =
+            self.was_replayed.then(|| explain::explain(replayer, launch, setup, self.occupancy)).flatten();
+        // The first replay has made the profile.
+        setup.recording.iter_mut().filter(|_| self.explanation.is_some()).for_each(|it| it.profile = false);
     }
 
     /// The launch in the timing model, if it is timed.
@@ -124,12 +165,25 @@ impl ActiveLaunch {
     ) -> report::Launch {
         let counts = self.counts(gpu.as_deref());
         state.iter_mut().for_each(|state| state.pending_tasks.add(&self.checker));
-        let Self { id, kernel, grid, start_ns, occupancy, functional, choice, .. } = self;
+        let Self {
+            id, kernel, grid, start_ns, occupancy, functional, choice, was_replayed, explanation, ..
+        } = self;
         let (mut timing, detail) = gpu.filter(|_| functional.is_none()).map(|gpu| gpu.finish(id)).unzip();
-        let detail = detail.flatten().map(Box::new);
+        let (mut detail, mut diagnoses) = (detail.flatten().map(Box::new), Vec::new());
+        let replayed = explanation.is_some();
+        if let Some((explanation, detail)) = explanation.zip(detail.as_deref_mut()) {
+            let report::Detail { waves, footprint, .. } = std::mem::take(detail);
+            (*detail, diagnoses) =
+                (report::Detail { waves, footprint, ..explanation.detail }, explanation.diagnoses);
+        }
         if let Some((state, choice)) = state.zip(choice) {
             state.recorded.waves += detail.as_ref().map_or(0, |it| it.waves.len() as u64);
             timing = state.selector.finish(choice, &device.gpu, counts.instructions, timing);
+            if was_replayed {
+                state.replays.add(kernel.handle(), grid.geometry, counts.instructions, diagnoses.clone());
+            } else if device.recording.explains && timing.is_some() {
+                diagnoses = state.replays.nearest(kernel.handle(), grid.geometry, counts.instructions);
+            }
         }
         let Properties { name, function, file, line, execution_mode, simd_lanes, remark, .. } =
             kernel.properties().clone();
@@ -150,8 +204,8 @@ impl ActiveLaunch {
             vector_instructions: counts.vector_instructions,
             lane_instructions: counts.lanes,
             start_ns: timing.is_some().then_some(start_ns),
-            diagnoses: Vec::new(),
-            replayed: false,
+            diagnoses,
+            replayed,
             detail,
             timing,
         }
@@ -159,8 +213,9 @@ impl ActiveLaunch {
 }
 
 /// The checks of a launch of `kernel`.
-fn checker(
+pub(crate) fn checker(
     device: &Device,
+    checks: Checks,
     kernel: &Kernel,
     grid: &Arc<Grid>,
     debug_info: &Arc<dyn DebugInfo>,
@@ -180,14 +235,7 @@ fn checker(
         has_dynamic_stack: properties.has_dynamic_stack,
         runtime: Runtime { is_inlined: Region::of_kernel(&properties.name).is_some(), ..properties.runtime },
     };
-    Checker::new(
-        Arc::clone(grid),
-        info,
-        Arc::clone(debug_info),
-        Arc::clone(kernel.sites()),
-        device.checks,
-        task,
-    )
+    Checker::new(Arc::clone(grid), info, Arc::clone(debug_info), Arc::clone(kernel.sites()), checks, task)
 }
 
 fn resident_teams<'a>(

@@ -8,6 +8,7 @@ use wavesim_memory::{MemoryError, Purpose};
 use wavesim_timing::{LaunchId, RecordingHistory, TimedGpu};
 
 use crate::Device;
+use crate::explain::Schedule;
 use crate::selection::Selector;
 
 /// Room for the arguments of any kernel that the loader accepts. A launch that runs beside others gets less if it can,
@@ -24,6 +25,7 @@ pub(crate) struct DeviceState {
     pub gpu: Option<TimedGpu>,
     pub selector: Selector,
     pub recorded: RecordingHistory,
+    pub replays: Schedule,
     pub pending_tasks: PendingTasks,
 }
 

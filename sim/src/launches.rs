@@ -7,11 +7,12 @@ use std::time::{Duration, Instant};
 
 use wavesim_engine::{Functional, NewInspector, PauseAt};
 use wavesim_report as report;
-use wavesim_timing::{LaunchId, TimedGpu};
+use wavesim_timing::{LaunchId, Setup, TimedGpu};
 
 use crate::active::ActiveLaunch;
 use crate::history::{DeviceState, Turn};
 use crate::progress::ProgressReporter;
+use crate::replay::Replayer;
 use crate::{Device, Kernel, Launch, Outcome};
 
 /// How long a launch that is not timed runs before the others have their turn, in the host's time.
@@ -83,21 +84,36 @@ impl<'a> Launches<'a> {
     pub fn start(&mut self, kernel: &Kernel, launch: &Launch, start_ns: u64) -> Outcome<LaunchId> {
         let (device, state): (_, &mut DeviceState) = (self.device, self.turn.as_mut().expect("not a copy"));
         let id = (0..).find(|&id| self.active.iter().all(|launch| launch.id != id)).unwrap_or_default();
-        let (mut launch, setup) = ActiveLaunch::new(device, state, id, kernel, launch, start_ns)?;
+        let (request, (mut launch, setup)) =
+            (launch, ActiveLaunch::new(device, state, id, kernel, launch, start_ns)?);
         let written = std::mem::take(&mut *device.host_writes.lock());
         if let Some(gpu) = &mut self.gpu {
             written.into_iter().for_each(|addresses| gpu.host_wrote(addresses));
         }
-        if let Some(setup) = setup {
-            let gpu = self
-                .gpu
-                .get_or_insert_with(|| TimedGpu::new(Arc::clone(&device.gpu)).on_device(device.index));
-            launch.start_ns = gpu.start(setup, start_ns);
+        match setup {
+            Some(setup) if launch.functional.is_some() => self.warm_up(kernel, setup),
+            Some(mut setup) => {
+                launch.explain(&Replayer::new(device, kernel, self.gpu.as_ref()), state, request, &mut setup);
+                let new = || TimedGpu::new(Arc::clone(&device.gpu)).on_device(device.index);
+                launch.start_ns = self.gpu.get_or_insert_with(new).start(setup, start_ns);
+            }
+            None => {}
         }
         self.active.iter().for_each(|earlier| launch.checker.run_beside(&earlier.checker));
         self.active.push(launch);
         self.note_change();
         Ok(id)
+    }
+
+    /// Leaves the caches, and the pages of unified memory, as timing a launch would. That takes no simulated time.
+    fn warm_up(&mut self, kernel: &Kernel, setup: Setup) {
+        let replayer = Replayer::new(self.device, kernel, self.gpu.as_ref());
+        let is_idle = self.gpu.as_ref().is_none_or(TimedGpu::is_idle);
+        if let Some(mut replayed) = is_idle.then(|| replayer.run(setup, "warming up", u64::MAX)).flatten() {
+            replayed.gpu.rewind_to(self.end_ns());
+            self.gpu = Some(replayed.gpu);
+            *self.device.memory.residency() = replayed.memory.residency().clone();
+        }
     }
 
     /// When the timed launches that have finished are all over.

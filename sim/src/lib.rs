@@ -35,6 +35,7 @@
 mod active;
 pub mod compatibility;
 mod device;
+mod explain;
 mod history;
 mod launch;
 mod launches;
@@ -42,6 +43,7 @@ mod module;
 mod occupancy;
 mod progress;
 mod properties;
+mod replay;
 mod running;
 mod selection;
 

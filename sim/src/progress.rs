@@ -30,6 +30,8 @@ pub struct Progress<'a> {
     pub instructions: u64,
     /// An estimate, from 0 to 1, of the share of the launch that is done, if there is anything to go by.
     pub share: Option<f64>,
+    /// If this is a replay of the launch, what for: `profiling`, `warming up`, or the cause that it removes.
+    pub replay: Option<&'static str>,
 }
 
 /// A function that is called with the progress of a long launch a few times a second, and with `None` when the launch
@@ -85,6 +87,8 @@ pub(crate) struct ProgressReporter<'a> {
     began: Instant,
     dry_run: DryRun,
     has_reported: bool,
+    /// For a replay, its purpose, and when the first replay of its launch began.
+    replay: Option<(&'static str, Instant)>,
 }
 
 impl<'a> ProgressReporter<'a> {
@@ -98,13 +102,22 @@ impl<'a> ProgressReporter<'a> {
             began: Instant::now(),
             dry_run,
             has_reported: false,
+            replay: None,
         }
+    }
+
+    /// Makes this the progress of a replay. The first replay of its launch began at `first_began`.
+    pub fn of_replay(mut self, purpose: &'static str, first_began: Instant) -> Self {
+        self.replay = Some((purpose, first_began));
+        self
     }
 
     /// Reports that the launch has finished `finished_teams` teams and executed `instructions` wave instructions.
     pub fn report(&mut self, finished_teams: u64, instructions: u64) {
         let (grid, elapsed) = (&*self.grid, self.began.elapsed());
-        let Some(watcher) = self.watcher.filter(|_| elapsed >= DELAY) else { return };
+        let (replay, first_began) = self.replay.unzip();
+        let waited = first_began.map_or(elapsed, |began| began.elapsed());
+        let Some(watcher) = self.watcher.filter(|_| waited >= DELAY) else { return };
         self.dry_run = match std::mem::replace(&mut self.dry_run, DryRun::Abandoned) {
             DryRun::NotStarted => DryRun::advance(grid, Team::new(grid, grid.teams / 2, 0, None), 0),
             DryRun::Running { team, instructions } => DryRun::advance(grid, *team, instructions),
@@ -121,7 +134,7 @@ impl<'a> ProgressReporter<'a> {
         };
         let share = by_instructions.into_iter().chain(by_teams).reduce(f64::max);
         self.has_reported = true;
-        watcher(Some(Progress { kernel: self.kernel.properties(), elapsed, instructions, share }));
+        watcher(Some(Progress { kernel: self.kernel.properties(), elapsed, instructions, share, replay }));
     }
 }
 

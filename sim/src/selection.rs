@@ -1,6 +1,6 @@
 //! Which launches of a long program are timed, and estimates for those that sampling leaves out.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::num::NonZero;
 use std::ops::RangeInclusive;
 use std::path::Path;
@@ -21,6 +21,9 @@ const MOST_SAMPLES: usize = 16;
 /// Once there are more series than this, they are all forgotten.
 const MOST_SERIES: usize = 1024;
 
+/// The most launches that warm the caches by default.
+const MOST_WARM_UP: usize = 32;
+
 /// Which launches timed mode times. The others run functionally. By default all launches are timed.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -33,6 +36,10 @@ pub struct Selection {
     /// The sampling period. Of the selected launches of one kernel and shape, the first two are timed, and then one in
     /// each period. The rest are given estimates.
     pub sample: Option<NonZero<u64>>,
+    /// How many launches before each range of `launches` warm the caches. By default, one more than there are kernels
+    /// among the launches so far, which takes in a whole trip round the program's loop.
+    #[serde(default)]
+    pub warm_up: Option<u64>,
 }
 
 impl Selection {
@@ -109,6 +116,8 @@ impl Series {
 #[derive(Default)]
 pub(crate) struct Selector {
     launches: u64,
+    /// The handles of the kernels that have been launched.
+    kernels: HashSet<u64>,
     series: HashMap<SeriesKey, Series>,
 }
 
@@ -119,6 +128,8 @@ type SeriesKey = (u64, [u32; 3], [u32; 3]);
 #[derive(Clone, Copy)]
 pub(crate) struct Choice {
     pub is_timed: bool,
+    /// Whether the launch is not timed, but is to leave its data in the caches for one that is.
+    pub warms_up: bool,
     /// The launch's series, if sampling applies to the launch.
     series: Option<SeriesKey>,
 }
@@ -134,8 +145,12 @@ impl Selector {
     ) -> Choice {
         self.launches += 1;
         let is_included = selection.includes(kernel, self.launches);
+        self.kernels.insert(handle);
+        let warm_up = selection.warm_up.unwrap_or(MOST_WARM_UP.min(self.kernels.len() + 1) as u64);
+        let soon = self.launches + 1..=self.launches.saturating_add(warm_up);
+        let is_near = selection.launches.iter().any(|range| soon.contains(range.start()));
         let Some(period) = selection.sample.filter(|_| is_included) else {
-            return Choice { is_timed: is_included, series: None };
+            return Choice { is_timed: is_included, warms_up: is_near && !is_included, series: None };
         };
         if self.series.len() > MOST_SERIES {
             self.series.clear();
@@ -144,7 +159,7 @@ impl Selector {
         let series = self.series.entry(key).or_default();
         series.launches += 1;
         let is_timed = series.has_changed || series.launches.saturating_sub(2) % period == 0;
-        Choice { is_timed, series: Some(key) }
+        Choice { is_timed, warms_up: false, series: Some(key) }
     }
 
     /// The timing to report for a launch that has ended: its own if it was timed, or else any estimate.

@@ -65,11 +65,14 @@ pub fn picture(label: &str, [width, height]: [usize; 2], shapes: Markup) -> Mark
 pub fn prose(text: &str) -> Markup {
     html! {
         @for paragraph in text.split("\n\n").filter(|it| !it.trim().is_empty()) {
-            p { @for (index, part) in paragraph.split('`').enumerate() {
-                @if index % 2 == 1 { code { (part) } } @else { (part) }
-            } }
+            p { (with_code(paragraph)) }
         }
     }
+}
+
+/// Renders text in which backticks mark code.
+pub fn with_code(text: &str) -> Markup {
+    html! { @for (index, part) in text.split('`').enumerate() { @if index % 2 == 1 { code { (part) } } @else { (part) } } }
 }
 
 /// Cuts text to `most` characters, and marks the cut with an ellipsis.

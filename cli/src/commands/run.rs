@@ -93,6 +93,12 @@ struct OutputArguments {
     /// Write the full report to this file
     #[arg(long, value_name = "FILE")]
     json: Option<PathBuf>,
+    /// Add to the report each kernel's figures by line, by instruction and by function
+    #[arg(long, requires = "json")]
+    profile: bool,
+    /// Write those figures, the kernels and their diagnoses to this folder, as CSV files
+    #[arg(long, value_name = "FOLDER")]
+    csv: Option<PathBuf>,
     /// Write the findings to this file as SARIF, for code review
     #[arg(long, value_name = "FILE")]
     sarif: Option<PathBuf>,
@@ -126,6 +132,9 @@ struct SelectionArguments {
     /// Time only the launches with these numbers, from 1, such as 3,10-20,500-
     #[arg(long = "time-launches", value_name = "RANGES", value_delimiter = ',', value_parser = range)]
     launches: Vec<RangeInclusive<u64>>,
+    /// How many launches before those warm the caches; 0 leaves them cold [default: one more than there are kernels]
+    #[arg(long, value_name = "N", requires = "launches")]
+    warm_up: Option<u64>,
     /// Time the first two launches of each kernel and shape, and then one in N; estimate the rest
     #[arg(long, value_name = "N")]
     sample: Option<NonZero<u64>>,
@@ -193,6 +202,8 @@ impl OutputArguments {
         let (wave_steps, trace_bytes) = (self.wave_steps.clone(), self.trace_limit * 1_000_000);
         Outputs {
             json,
+            profiles: self.profile,
+            csv: self.csv.as_ref().map(OsString::from),
             html,
             wave: self.wave,
             wave_steps,
@@ -210,6 +221,7 @@ impl SelectionArguments {
         selection.kernels = self.kernels.clone();
         selection.launches = self.launches.clone();
         selection.sample = self.sample;
+        selection.warm_up = self.warm_up;
         selection
     }
 }

@@ -70,6 +70,8 @@ pub enum Format {
     Xml,
     /// Findings for code review.
     Sarif,
+    /// One of a run's tables.
+    Table,
 }
 
 impl Format {
@@ -81,6 +83,8 @@ impl Format {
             Self::Html => ("HTML", &["html", "htm"], &["<!doctypehtml", "<html"]),
             Self::Xml => ("XML", &["xml"], &["<?xml", "<testsuite"]),
             Self::Sarif => ("SARIF", &["sarif", "json"], &["{\""]),
+            // The user has not named the file, so its extension is no sign that it may be replaced.
+            Self::Table => ("one of wavesim's tables", &[], &["kernel"]),
         }
     }
 

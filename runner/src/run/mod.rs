@@ -17,6 +17,7 @@ mod request;
 mod spawn;
 mod summary;
 mod suppressions;
+mod tables;
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};

@@ -1,5 +1,6 @@
-//! The files that a run writes: its report, its page, its trace and its findings.
+//! The files that a run writes: its report, its tables, its page, its trace and its findings.
 
+use std::collections::HashMap;
 use std::ffi::OsString;
 use std::io::{self, Write};
 use std::ops::RangeInclusive;
@@ -10,22 +11,36 @@ use serde::ser::Error;
 use serde::{Deserialize, Serialize, Serializer};
 use wavesim_omprt::channel::Event;
 use wavesim_report::units::grouped;
-use wavesim_report::{Launch, Mode, Report, SCHEMA};
+use wavesim_report::{Launch, Mode, Report, SCHEMA, Transfer};
 use wavesim_sim::{Followed, Gpu, Recording};
 use wavesim_views::{Hardware, RunPage, Sarif, Trace};
 
 use super::record::Record;
+use super::tables::TableFiles;
 use crate::files::output::{self, Format, OutputFile};
 use crate::progress::Progress;
 
 /// The most instructions in a lane view.
 const MOST_STEPS: u64 = 5000;
 
+/// So many launches of each kernel have their hot spots and diagnoses in a report, besides the last and any that was
+/// replayed. The rest would mostly repeat them.
+const DETAILED_LAUNCHES: u64 = 100;
+
+/// A report with more launches than this is not indented.
+const MOST_INDENTED: u64 = 1000;
+
 /// The files that a run is to write. Their paths are `OsString`s, which serialise even if they are not UTF-8.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Outputs {
     /// The file for the report.
     pub json: Option<OsString>,
+    /// Whether the report has the kernels' profiles, even if no other output needs them.
+    #[serde(default)]
+    pub profiles: bool,
+    /// The folder for the tables.
+    #[serde(default)]
+    pub csv: Option<OsString>,
     /// The file for the page.
     pub html: Option<OsString>,
     /// The team, and the wave within it, that the page's lane view follows.
@@ -48,6 +63,8 @@ impl Default for Outputs {
         Self {
             shows_suppressed: false,
             json: None,
+            profiles: false,
+            csv: None,
             html: None,
             wave: (0, 0),
             wave_steps: 1..=400,
@@ -61,7 +78,8 @@ impl Default for Outputs {
 impl Outputs {
     /// The outputs of one rank of an MPI job, whose number goes in the name of each file that is not a stream.
     pub(super) fn for_rank(&self, rank: u32) -> Self {
-        self.map_paths(|path| {
+        let csv = self.csv.as_ref().map(|folder| Path::new(folder).join(format!("rank{rank}")).into());
+        Self { csv, ..self.clone() }.map_paths(|path| {
             let extension = path.extension().map_or(String::new(), |it| format!(".{}", it.display()));
             let renamed = path.with_extension(format!("rank{rank}{extension}"));
             Some(if output::is_stream(path) { path.into() } else { renamed.into() })
@@ -82,13 +100,13 @@ impl Outputs {
         Self { json, html, trace, sarif, ..self.clone() }
     }
 
-    /// What the device must record for the page and the trace.
+    /// What the device must record for the profiles, the page and the trace.
     pub(super) fn recording(&self) -> Recording {
         let ((team, wave), first) = (self.wave, self.wave_steps.start() - 1);
         let steps = first..(*self.wave_steps.end()).min(first.saturating_add(MOST_STEPS));
         let mut recording = Recording::default();
-        recording.profile = self.html.is_some();
-        recording.followed = Some(Followed { team, wave, steps });
+        recording.profile = self.profiles || self.csv.is_some() || self.html.is_some();
+        recording.followed = self.html.is_some().then_some(Followed { team, wave, steps });
         recording.waves = if self.trace.is_some() { self.trace_bytes / Trace::WAVE_BYTES } else { 0 };
         recording
     }
@@ -97,6 +115,7 @@ impl Outputs {
 /// A run's files, which are known to be writable.
 pub struct OutputFiles {
     files: [Option<OutputFile>; 4],
+    tables: Option<TableFiles>,
     trace_bytes: u64,
 }
 
@@ -104,6 +123,7 @@ impl OutputFiles {
     pub fn create(outputs: &Outputs, mode: Mode, inputs: &[PathBuf]) -> Result<Self> {
         let [json, html, trace, sarif] = outputs.paths();
         ensure!(trace.is_none() || mode == Mode::Timed, "`--trace` needs `--mode timed`");
+        ensure!(!outputs.profiles || mode == Mode::Timed, "`--profile` needs `--mode timed`");
         output::check_no_clash(
             &[
                 ("--json", Format::Json, json),
@@ -114,7 +134,12 @@ impl OutputFiles {
             inputs,
         )?;
         let [json, html, trace, sarif] = outputs.paths().map(|path| path.map(OutputFile::create).transpose());
-        Ok(Self { files: [json?, html?, trace?, sarif?], trace_bytes: outputs.trace_bytes })
+        let others = Vec::from_iter(
+            inputs.iter().cloned().chain(outputs.paths().into_iter().flatten().map(PathBuf::from)),
+        );
+        let tables =
+            outputs.csv.as_ref().map(|folder| TableFiles::create(folder.as_ref(), &others)).transpose();
+        Ok(Self { files: [json?, html?, trace?, sarif?], tables: tables?, trace_bytes: outputs.trace_bytes })
     }
 
     /// Tries to write every file, and gives the first error.
@@ -142,22 +167,44 @@ impl OutputFiles {
             sarif.map(|file| {
                 file.check_again("--sarif", Format::Sarif)?.write(|out| write_sarif(out, record))
             }),
+            self.tables.filter(|_| record.has_started).map(|tables| tables.write(&record.totals)),
         ];
         written.into_iter().flatten().collect()
     }
 }
 
-/// The events of a run that a function picks out. They are read from the journal as they are serialised.
-struct EventList<'a, T>(&'a Record, fn(Event) -> Option<T>);
+/// A list that is read from the journal as it is serialised. The function gives its items.
+struct EventList<F>(F);
 
-impl<T: Serialize> Serialize for EventList<'_, T> {
+impl<F: Fn() -> io::Result<I>, I: Iterator<Item: Serialize>> Serialize for EventList<F> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_seq(self.0.events().map_err(S::Error::custom)?.filter_map(self.1))
+        serializer.collect_seq(self.0().map_err(S::Error::custom)?)
     }
+}
+
+/// The launches as a report lists them.
+fn listed_launches(record: &Record) -> io::Result<impl Iterator<Item = Launch>> {
+    let kernels = record.totals.kernels.iter();
+    let mut counts: HashMap<_, _> = kernels.map(|it| (&it.main.kernel[..], (0, it.launches))).collect();
+    Ok(record.events()?.filter_map(launch).map(move |mut launch| {
+        let is_detailed = counts.get_mut(&launch.kernel[..]).is_none_or(|(seen, all)| {
+            *seen += 1;
+            *seen <= DETAILED_LAUNCHES || seen == all
+        });
+        if !is_detailed && !launch.replayed {
+            launch.diagnoses.clear();
+            launch.timing.iter_mut().for_each(|timing| timing.hotspots.clear());
+        }
+        Launch { detail: None, ..launch }
+    }))
 }
 
 fn launch(event: Event) -> Option<Launch> {
     if let Event::Launch(launch) = event { Some(*launch) } else { None }
+}
+
+fn transfer(event: Event) -> Option<Transfer> {
+    if let Event::Transfer(transfer) = event { Some(transfer) } else { None }
 }
 
 fn write_report(out: &mut dyn Write, record: &Record) -> io::Result<()> {
@@ -166,8 +213,9 @@ fn write_report(out: &mut dyn Write, record: &Record) -> io::Result<()> {
         gpu: record.totals.gpu.clone(),
         mode: record.totals.mode,
         provenance: record.provenance.clone(),
-        launches: EventList(record, |event| Some(Launch { detail: None, ..launch(event)? })),
-        transfers: EventList(record, |event| if let Event::Transfer(it) = event { Some(it) } else { None }),
+        kernels: record.totals.kernels.iter().map(Into::into).collect(),
+        launches: EventList(|| listed_launches(record)),
+        transfers: EventList(|| Ok(record.events()?.filter_map(transfer))),
         wasted_transfers: record.totals.wasted_transfers.clone(),
         copied_bytes: record.totals.copied_bytes,
         total_ns: record.totals.total_ns,
@@ -175,7 +223,10 @@ fn write_report(out: &mut dyn Write, record: &Record) -> io::Result<()> {
         suppressed: record.suppressed.clone(),
         weaker_checks: record.weaker_checks.iter().cloned().collect(),
     };
-    serde_json::to_writer_pretty(&mut *out, &report)?;
+    match record.totals.sum(|it| it.launches) {
+        ..=MOST_INDENTED => serde_json::to_writer_pretty(&mut *out, &report)?,
+        _ => serde_json::to_writer(&mut *out, &report)?,
+    }
     writeln!(out)
 }
 

@@ -144,7 +144,7 @@ impl RunOptions {
 
     /// The options of `wavesim run` that give the selection of launches, each with its values.
     fn selection_options(&self) -> BTreeMap<String, Vec<String>> {
-        let Selection { kernels, launches, sample, .. } = &self.selection;
+        let Selection { kernels, launches, sample, warm_up, .. } = &self.selection;
         let ranges = launches.iter().map(|range| match (range.start(), range.end()) {
             (first, &u64::MAX) => format!("{first}-"),
             (first, last) if first == last => first.to_string(),
@@ -154,6 +154,7 @@ impl RunOptions {
             ("time-kernel", kernels.clone()),
             ("time-launches", ranges.collect()),
             ("sample", sample.iter().map(NonZero::to_string).collect()),
+            ("warm-up", warm_up.iter().map(u64::to_string).collect()),
         ];
         let given = options.into_iter().filter(|(_, values)| !values.is_empty());
         given.map(|(name, values)| (name.into(), values)).collect()

@@ -79,7 +79,7 @@ fn starts_with_any(name: &str, prefixes: &[&str]) -> bool {
 }
 
 /// Whether the first of `frames` stands for a call of the runtime. The plugin gives such a frame the line of the call.
-pub(crate) fn is_runtime_call(frames: &[Frame], runtime: &Runtime) -> bool {
+pub fn is_runtime_call(frames: &[Frame], runtime: &Runtime) -> bool {
     matches!(frames, [callee, caller, ..]
         if callee.line == caller.line && starts_with_any(&callee.function, runtime.function_prefixes))
 }

@@ -21,8 +21,8 @@ pub trait DebugInfo: Send + Sync {
         Vec::new()
     }
 
-    /// Whether an instruction is the OpenMP runtime's, or the compiler's for a directive, and not the program's own.
-    fn is_runtime(&self, _address: u64) -> bool {
+    /// Whether the instruction with this index in the module is the OpenMP runtime's, or the compiler's for a directive.
+    fn is_runtime(&self, _index: u32) -> bool {
         false
     }
 

@@ -9,6 +9,7 @@ use parking_lot::{Mutex, RwLock};
 use crate::label::{Labelled, Labels};
 use crate::layout::{self, Layout, Placement};
 use crate::mapping::Mapping;
+use crate::private_copy::PrivateCopy;
 use crate::translation::Translation;
 use crate::{
     Allocation, ByteState, Label, MemoryRegion, Misuse, Owner, PAGE, Purpose, Request, Residency, Section,
@@ -63,6 +64,8 @@ pub struct Memory {
     pub(crate) residency: Mutex<Residency>,
     unified: bool,
     write_log: WriteLog,
+    /// Where the bytes are, if this is a [private copy](Self::private_copy).
+    copy: Option<Mutex<PrivateCopy>>,
 }
 
 impl Memory {
@@ -73,6 +76,7 @@ impl Memory {
             residency: Mutex::default(),
             unified: false,
             write_log: WriteLog::default(),
+            copy: None,
         }
     }
 
@@ -82,6 +86,28 @@ impl Memory {
     /// Kernels can then do whatever C code could, so they must be as trusted as the program itself.
     pub unsafe fn unified() -> Self {
         Self { unified: true, ..Self::new() }
+    }
+
+    /// An address space with the same allocations and contents, whose writes nothing else sees. It copies bytes when they
+    /// are first used, so what it is to read must not change meanwhile. Only [`View`](crate::View)s and transfers lead to
+    /// the copy, and it has no shadow memory.
+    pub fn private_copy(&self) -> Self {
+        let map = self.map.read();
+        let table = AllocationTable {
+            regions: map.regions.iter().map(|(&base, region)| (base, region.without_shadow())).collect(),
+            layout: map.layout.clone(),
+            used: map.used.clone(),
+            pinned: map.pinned.clone(),
+            ..AllocationTable::default()
+        };
+        drop(map);
+        Self {
+            map: RwLock::new(table),
+            residency: Mutex::new(self.residency().clone()),
+            unified: self.unified,
+            copy: Some(Mutex::default()),
+            ..Self::new()
+        }
     }
 
     /// Whether kernels reach all of this process's memory.
@@ -324,12 +350,15 @@ impl Memory {
 
     /// The translation that covers `address`, if the device can reach that address.
     pub(crate) fn translate(&self, address: u64, checks_bounds: bool) -> Option<Translation> {
-        self.region(address).map(|region| Translation::allocated(region, address, checks_bounds)).or_else(
-            || match self.unified {
-                true => host::translation(address),
-                false => self.pinned(address).map(|range| Translation::host(range, true)),
-            },
-        )
+        let translation = match self.region(address) {
+            Some(region) => Translation::allocated(region, address, checks_bounds),
+            None if self.unified => host::translation(address)?,
+            None => Translation::host(self.pinned(address)?, true),
+        };
+        match &self.copy {
+            Some(copy) => copy.lock().redirect(translation, address),
+            None => Some(translation),
+        }
     }
 
     /// Calls `use_span` with `size` bytes from `address`.

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use range_alloc::RangeAllocator;
+use rangemap::RangeSet;
 
 use crate::{ByteState, Memory, Owner, Purpose, Request, Shadowing};
 
@@ -42,6 +43,17 @@ fn with_redzone(size: u64) -> u64 {
     rounded_size(size) + ALIGNMENT
 }
 
+impl Clone for Arena {
+    fn clone(&self) -> Self {
+        let whole = self.free.initial_range().clone();
+        let taken = RangeSet::from_iter(self.free.allocated_ranges());
+        let mut free = RangeAllocator::new(whole.clone());
+        free.allocate_range(whole.end - whole.start).ok();
+        taken.gaps(&whole).for_each(|gap| free.free_range(gap));
+        Self { free, blocks: self.blocks.clone(), quarantine: self.quarantine.clone(), ..*self }
+    }
+}
+
 impl Arena {
     /// Finds room for a block, emptying the quarantine if need be.
     fn take(&mut self, size: u64) -> Option<Range<u64>> {
@@ -61,6 +73,11 @@ impl Heap {
         let request =
             Request { size: DEFAULT_BYTES, owner, purpose: Purpose::Data, host_visible: false, capacity };
         Self { memory, state: Mutex::new((request, None)) }
+    }
+
+    /// A heap with the same blocks, in a [private copy](Memory::private_copy) of this one's memory.
+    pub fn copy_in(&self, memory: Arc<Memory>) -> Self {
+        Self { memory, state: Mutex::new(self.state.lock().clone()) }
     }
 
     /// The heap's size in bytes.

@@ -55,7 +55,7 @@ pub(crate) struct Placement {
 }
 
 /// Ranges of addresses that are in use: the end of each, by its start.
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct UsedRanges(BTreeMap<u64, u64>);
 
 impl UsedRanges {
@@ -81,7 +81,7 @@ impl UsedRanges {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Layout {
     virtual_ranges: UsedRanges,
     physical_ranges: UsedRanges,

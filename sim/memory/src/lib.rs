@@ -14,6 +14,7 @@ mod label;
 mod layout;
 mod mapping;
 mod prefetch;
+mod private_copy;
 mod racy;
 mod region;
 mod residency;

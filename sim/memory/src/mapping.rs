@@ -1,9 +1,12 @@
 //! Zeroed pages from the operating system.
 
+use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use crate::Span;
+use rangemap::RangeSet;
+
 use crate::layout::HIDDEN;
+use crate::{PAGE, Span};
 
 const HUGE_PAGE: u64 = 2 << 20;
 
@@ -58,6 +61,21 @@ impl Mapping {
         let size = self.size.checked_sub(offset as usize).expect("an offset beyond a mapping");
         // SAFETY: the bytes are within the mapping, which the span borrows.
         unsafe { Span::shared(self.start.wrapping_add(offset as usize), size) }
+    }
+
+    /// The parts of a range of offsets that may hold anything but zeros. Of a mapping that is not dense, those are the
+    /// pages that Linux has in memory.
+    pub fn used_parts(&self, bytes: Range<u64>) -> Vec<Range<u64>> {
+        let first = bytes.start - bytes.start % PAGE;
+        let mut in_memory = vec![1; (bytes.end - first).div_ceil(PAGE) as usize];
+        if !self.is_dense {
+            let start = self.start.wrapping_add(first as usize).cast();
+            // SAFETY: the vector has a byte for each page that is asked about.
+            unsafe { libc::mincore(start, (bytes.end - first) as usize, in_memory.as_mut_ptr()) };
+        }
+        let pages = (first..).step_by(PAGE as usize).zip(in_memory).filter(|(_, state)| state & 1 != 0);
+        let parts = pages.map(|(page, _)| page.max(bytes.start)..(page + PAGE).min(bytes.end));
+        Vec::from_iter(RangeSet::from_iter(parts))
     }
 
     pub fn size(&self) -> u64 {

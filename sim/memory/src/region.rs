@@ -82,6 +82,11 @@ impl MemoryRegion {
         Some(Self { allocation, physical, bytes, states, last_writes, sections: None, is_heap, number: 0 })
     }
 
+    /// The same allocation and bytes, with nothing that the checks keep.
+    pub(crate) fn without_shadow(&self) -> Self {
+        Self { states: None, last_writes: Arc::default(), is_heap: false, ..self.clone() }
+    }
+
     pub(crate) fn divide(&mut self, sections: impl IntoIterator<Item = Section>) {
         let sections: Arc<[Section]> = sections.into_iter().filter(|it| !it.bytes.is_empty()).collect();
         let Allocation { base, size, .. } = self.allocation;

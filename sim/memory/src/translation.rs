@@ -64,6 +64,30 @@ impl Translation {
         address.wrapping_sub(self.start) < self.size
     }
 
+    /// The host's address of the byte at a covered `address`.
+    pub fn host_address(&self, address: u64) -> u64 {
+        self.host as u64 + (address - self.start)
+    }
+
+    /// The host's addresses of all the bytes that are reachable.
+    pub fn host_bytes(&self) -> Range<u64> {
+        self.host as u64..self.host as u64 + self.reachable
+    }
+
+    /// The translation that reaches only a part of [`host_bytes`](Self::host_bytes), and finds that part at `host`
+    /// instead. It covers the part up to `covered_end`.
+    pub fn narrowed(self, part: Range<u64>, covered_end: u64, host: usize) -> Self {
+        let (skipped, reachable) = (part.start - self.host as u64, part.end - part.start);
+        Self {
+            start: self.start + skipped,
+            size: (self.size - skipped).min(covered_end - part.start),
+            reachable,
+            in_bounds: self.in_bounds.saturating_sub(skipped).min(reachable),
+            host,
+            ..self
+        }
+    }
+
     /// Whether the byte at a covered `address` is out of bounds.
     pub fn is_out_of_bounds(&self, address: u64) -> bool {
         address - self.start >= self.in_bounds
@@ -105,8 +129,8 @@ impl Translation {
         let offset = address - self.start;
         (size <= limit.saturating_sub(offset) && (self.writable || !writes)).then(|| {
             let start = std::ptr::with_exposed_provenance_mut(self.host + offset as usize);
-            // SAFETY: the bytes are reachable. Either `self` keeps their mapping alive while the span borrows it, or
-            // they are host memory that the caller of `Memory::pin` or `Memory::unified` vouched for.
+            // SAFETY: the bytes are reachable. Either `self` keeps their mapping alive while the span borrows it, or the
+            // `Memory` of a private copy does, which outlives its translations, or they are host memory that the caller of `Memory::pin` or `Memory::unified` vouched for.
             unsafe { Span::shared(start, size as usize) }
         })
     }

@@ -4,6 +4,9 @@ use wavesim_engine::Code;
 use wavesim_ir::{Failure, Operation};
 use wavesim_isa::ptx;
 
+/// The array in LDS that has a word for each wave, which is zero outside `simd` loops.
+pub(super) const SIMD_FLAGS: &str = "__nvptx_uni";
+
 /// Whether a kernel's name is one that GCC gives to a target region.
 pub(super) fn is_kernel(name: &str) -> bool {
     name.contains("$_omp_fn$")

@@ -1,6 +1,6 @@
 //! A loaded module in the form that is common to all formats.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use wavesim_check::{Outcome, SiteCache};
 use wavesim_engine::{Code, Listing, Variable};
@@ -11,6 +11,7 @@ use wavesim_loader::{Frame, Location};
 use wavesim_memory::{Memory, MemoryError, Purpose};
 use wavesim_report::Finding;
 
+use super::authors::DirectiveLines;
 use crate::compatibility::invalid_code;
 use crate::device::Device;
 use crate::properties::Properties;
@@ -78,16 +79,17 @@ pub(super) fn find_global(variables: &[Symbol], name: &str) -> Option<(Space, u6
     variables.iter().find(|it| it.name == name).map(|it| (Space::Global, it.address))
 }
 
-/// Code that is ready to run, with what the checks have looked up about it. Clones share both.
+/// Code that is ready to run, with what the checks and profiles have looked up about it. Clones share it all.
 #[derive(Clone)]
 pub(super) struct Compiled {
     pub code: Arc<Code>,
     pub sites: Arc<SiteCache>,
+    pub directive_lines: Arc<OnceLock<DirectiveLines>>,
 }
 
 impl Compiled {
     pub fn new(code: Code) -> Self {
-        Self { code: Arc::new(code), sites: Arc::default() }
+        Self { code: Arc::new(code), sites: Arc::default(), directive_lines: Arc::default() }
     }
 }
 

@@ -46,6 +46,12 @@ impl Kernel {
         &self.image.code[self.index].sites
     }
 
+    /// If each thread is a whole wave, where LDS has the words that say which waves are in a `simd` loop.
+    pub(crate) fn simd_flags(&self) -> Option<u32> {
+        let variables = self.properties().runtime.wave_is_thread.then(|| self.lds_variables())?;
+        variables.iter().find(|it| it.name == super::gcc::SIMD_FLAGS).map(|it| it.addresses.start as u32)
+    }
+
     /// Where the kernel starts, and the registers that its waves start with.
     pub(crate) fn entry(&self) -> Entry {
         self.image.format.entry(self.index)
@@ -77,6 +83,10 @@ impl DebugInfo for Kernel {
         };
         let inlined = self.image.format.frames(address).filter(|frames| !frames.is_empty());
         inlined.map_or_else(own, |frames| frames.into_iter().map(frame).collect())
+    }
+
+    fn is_runtime(&self, index: u32) -> bool {
+        self.is_runtime_instruction(index)
     }
 
     fn demangled(&self, name: &str) -> String {

@@ -1,6 +1,7 @@
 //! Loads code onto a device. Each container format has a submodule, which turns it into the form that the engine runs.
 
 mod amdgpu;
+mod authors;
 mod cuda;
 mod execution;
 mod gcc;

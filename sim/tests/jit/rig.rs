@@ -184,6 +184,8 @@ pub fn run(writer: &Writer, mode: Mode, jit_threshold: Option<u16>) -> (Outcome,
                     debug_info,
                     recording: None,
                     shortcuts,
+                    idealisation: Default::default(),
+                    simd_flags: None,
                 },
                 0,
             );

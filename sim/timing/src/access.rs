@@ -2,19 +2,22 @@
 
 use std::ops::Range;
 
-use wavesim_engine::{LaneAddresses, Observer, PostponedWrite, Wave};
+use wavesim_engine::{LaneAddresses, Observer, PostponedWrite, Wave, lanes_of};
 use wavesim_gpu::Gpu;
 use wavesim_ir::{Access, Atomic, AtomicOp, Class, Effect, Space};
 use wavesim_report::{Share, Stall};
 
 use crate::coalesce::{Shifts, TouchedLine};
+use crate::ideal::Ideal;
+use crate::ids::WaveId;
 use crate::memory::{AtomicWork, Request, RequestKind};
 use crate::pipelines::{Completion, PendingWrite, Pipelines, SCALAR_CACHE, VECTOR_CACHE};
 use crate::server::ServiceTime;
 use crate::setup::Setup;
+use crate::straight_run::StraightRun;
 use crate::turn::Turn;
 use crate::wave::ResidentWave;
-use crate::{coalesce, l1_banks, lds};
+use crate::{coalesce, ideal, l1_banks, lds};
 
 /// The lanes whose addresses the vector cache takes in a cycle, unless the GPU's file says otherwise.
 const DEFAULT_LANES_PER_CYCLE: u32 = 16;
@@ -37,6 +40,7 @@ pub(crate) struct AccessObserver<'a> {
     pipelines: &'a mut Pipelines,
     turn: Turn,
     class: Class,
+    ideal: Option<Ideal>,
     resident: &'a mut ResidentWave,
     hooks: &'a mut Hooks,
     /// When the instruction's accesses to a cache complete, if it has made any.
@@ -46,6 +50,8 @@ pub(crate) struct AccessObserver<'a> {
     /// The instruction's part of the fields of these names in a [`InstructionCounts`](wavesim_report::InstructionCounts).
     pub sectors: Share,
     pub lds_cycles: Share,
+    /// The space that the instruction accessed last.
+    pub space: Option<Space>,
 }
 
 /// Occupies LDS's banks for `bank_cycles`, and the SIMD's LDS port with so many `words` for each lane.
@@ -88,7 +94,7 @@ impl<'a> AccessObserver<'a> {
         setup: &'a Setup,
         pipelines: &'a mut Pipelines,
         turn: Turn,
-        class: Class,
+        run: &StraightRun,
         resident: &'a mut ResidentWave,
         hooks: &'a mut Hooks,
     ) -> Self {
@@ -97,13 +103,15 @@ impl<'a> AccessObserver<'a> {
             setup,
             pipelines,
             turn,
-            class,
+            class: run.class,
+            ideal: run.ideal,
             resident,
             hooks,
             in_cache: None,
             in_lds: None,
             sectors,
             lds_cycles,
+            space: None,
         }
     }
 
@@ -117,12 +125,38 @@ impl<'a> AccessObserver<'a> {
         let mut shuffle =
             || use_lds(setup, pipelines, turn, setup.grid.lanes.div_ceil(setup.gpu.lds.banks).into(), 1);
         let completions = match self.class {
+            Class::Lds if self.ideal == Some(Ideal::Free) => [None, in_lds.or(at_once)],
             Class::VectorMemory => [in_cache.or(at_once), None],
             Class::ScalarMemory => [None, in_cache.or(at_once)],
             Class::Lds => [None, in_lds.or_else(|| Some(shuffle()))],
             _ => [in_cache.or(at_once), in_lds.or(at_once)],
         };
         self.resident.add_access(vregs, window, completions);
+    }
+
+    /// The addresses that the caches see in a replay, if they are not the lanes' own.
+    #[cold]
+    fn ideal_addresses<const N: usize>(
+        &self,
+        ideal: Ideal,
+        access: &Access,
+        lanes: &LaneAddresses<N>,
+    ) -> Option<LaneAddresses<N>> {
+        let gpu = &self.setup.gpu;
+        let has_gaps = lanes.greatest - lanes.least >= lanes.active() * u32::from(access.bytes);
+        match ideal {
+            _ if lanes.space != Space::Global => None,
+            Ideal::Coalesced if has_gaps => {
+                Some(ideal::coalesced(lanes, access.bytes, gpu.l1.line_bytes.into()))
+            }
+            Ideal::Uncontended => {
+                let WaveId { team_slot, number } = self.resident.id;
+                let in_unit = team_slot * self.setup.grid.waves_per_team() as usize + number;
+                let wave = in_unit * gpu.compute_units as usize + self.pipelines.compute_unit;
+                Some(ideal::of_own(lanes, access.bytes, wave as u64))
+            }
+            _ => None,
+        }
     }
 
     fn use_cache<const N: usize>(&mut self, access: &Access, lanes: &LaneAddresses<N>) {
@@ -229,11 +263,22 @@ impl Observer for AccessObserver<'_> {
         if self.class == Class::Internal {
             return;
         }
-        if lanes.space != Space::Shared {
-            return self.use_cache(access, lanes);
-        }
+        self.space = Some(lanes.space);
         let is_atomic = matches!(access.effect, Effect::Atomic(_));
-        let (cycles, fewest) = lds::bank_cycles(lanes, access.bytes, self.setup.gpu.lds.banks, is_atomic);
+        if is_atomic && lanes.space == Space::Global && self.setup.is_profiled() {
+            self.pipelines.atomic_addresses.extend(lanes_of(lanes.mask).map(|lane| lanes.address(lane)));
+        }
+        if self.ideal == Some(Ideal::Free) && !is_atomic {
+            return;
+        }
+        if lanes.space != Space::Shared {
+            let moved = self.ideal.and_then(|ideal| self.ideal_addresses(ideal, access, lanes));
+            return self.use_cache(access, moved.as_ref().unwrap_or(lanes));
+        }
+        let (mut cycles, fewest) = lds::bank_cycles(lanes, access.bytes, self.setup.gpu.lds.banks, is_atomic);
+        if matches!(self.ideal, Some(Ideal::ConflictFree | Ideal::Uncontended)) {
+            cycles = fewest;
+        }
         self.pipelines.lds.conflict_cycles += cycles - fewest;
         self.lds_cycles += Share(fewest, cycles);
         // A write sends its addresses down the port as well as its data.
@@ -255,15 +300,21 @@ impl Observer for AccessObserver<'_> {
                 wave: self.resident.id,
                 write,
                 is_applied: false,
+                is_uncontended: self.ideal == Some(Ideal::Uncontended),
             });
         }
     }
 
     fn invalidated(&mut self) {
-        self.pipelines.ports[VECTOR_CACHE].invalidate();
+        if self.ideal != Some(Ideal::Free) {
+            self.pipelines.ports[VECTOR_CACHE].invalidate();
+        }
     }
 
     fn released(&mut self) {
+        if self.ideal == Some(Ideal::Free) {
+            return;
+        }
         let responses =
             self.pipelines.ports[VECTOR_CACHE].access(self.turn.time, 0, 0, RequestKind::Release, true);
         self.in_cache = Some(Completion::of_cache_access(self.turn.time, VECTOR_CACHE, responses));

@@ -65,7 +65,7 @@ impl ComputeUnit {
     pub fn new(gpu: &Gpu, index: usize) -> Self {
         Self {
             index,
-            pipelines: Pipelines::new(gpu),
+            pipelines: Pipelines::new(gpu, index),
             simds: (0..gpu.compute_unit.simds).map(|index| Simd::new(gpu, index)).collect(),
             teams: Vec::new(),
             team_ids: Vec::new(),
@@ -288,8 +288,12 @@ impl ComputeUnit {
 
     /// Applies one of this quantum's pending writes, unless that has been done.
     pub fn apply_write(&mut self, workers: &mut Vec<Worker>, index: usize) {
-        let PendingWrite { time, wave, ref write, ref mut is_applied } = self.pipelines.pending_writes[index];
+        let PendingWrite { time, wave, ref write, ref mut is_applied, is_uncontended } =
+            self.pipelines.pending_writes[index];
         if std::mem::replace(is_applied, true) {
+            return;
+        }
+        if is_uncontended && write.let_succeed(&mut wave.team(&mut self.teams).waves[wave.number]) {
             return;
         }
         let launch = self.team_ids[wave.team_slot].launch;

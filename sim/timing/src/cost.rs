@@ -3,6 +3,7 @@
 use wavesim_ir::{Class, Operation, Usage};
 
 use crate::execution_unit::{ExecutionUnit, latency, peak_cycles, sustained_time};
+use crate::ideal::Ideal;
 use crate::instruction_cache;
 use crate::server::ServiceTime;
 use crate::setup::Setup;
@@ -36,6 +37,8 @@ pub(crate) struct Cost {
     pub exits: bool,
     /// The instruction's block in the instruction cache, unless the cache holds the whole module.
     pub code_block: Option<u32>,
+    /// What a replay makes ideal about the instruction.
+    pub ideal: Option<Ideal>,
 }
 
 fn computes_or_calls(operation: &Operation) -> bool {
@@ -47,6 +50,30 @@ fn computes_or_calls(operation: &Operation) -> bool {
 impl Cost {
     /// The cost of the instruction that starts at step `index`.
     pub fn new(setup: &Setup, index: usize) -> Self {
+        let (real, none) = (Self::real(setup, index), ServiceTime::default());
+        let ideal = setup.idealisation.instructions.get(&setup.grid.code.steps[index].instruction).copied();
+        match ideal {
+            Some(Ideal::Free) => Self {
+                unit: ExecutionUnit::Sequencer,
+                unit_time: none,
+                port_time: none,
+                issue_cycles: 0,
+                blocking_cycles: 0,
+                latency: 0,
+                code_block: None,
+                ideal,
+                ..real
+            },
+            _ => Self { ideal, ..real },
+        }
+    }
+
+    /// The share of its units' time that the instruction takes from other waves.
+    pub fn share_of_units(&self) -> f64 {
+        if let Some(Ideal::Packed(share)) = self.ideal { share } else { 1.0 }
+    }
+
+    fn real(setup: &Setup, index: usize) -> Self {
         let code = &setup.grid.code;
         let (step, operation) = (&code.steps[index], code.operation(index));
         let (gpu, class, usage) = (&*setup.gpu, step.class, code.usage(step).copied());
@@ -89,6 +116,7 @@ impl Cost {
             },
             exits: matches!(operation, Operation::Exit),
             code_block: instruction_cache::block_of(setup, index),
+            ideal: None,
         }
     }
 }

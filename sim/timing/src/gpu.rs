@@ -87,6 +87,28 @@ impl TimedGpu {
         self
     }
 
+    /// A copy with the same caches, on which no launch is under way.
+    pub fn idle_copy(&self) -> Self {
+        if self.is_idle() {
+            return self.clone();
+        }
+        let mut memory_system = self.memory_system.clone();
+        memory_system.report(&mut Timing::default());
+        let cycle = self.now.next_multiple_of(self.gpu.compute_unit.issue_interval.into());
+        Self { memory_system, idle_from: Moment { ns: 0, cycle }, ..Self::new(Arc::clone(&self.gpu)) }
+    }
+
+    /// Whether no launch is under way.
+    pub fn is_idle(&self) -> bool {
+        self.launches.is_empty()
+    }
+
+    /// Has an idle GPU's launches end at `end_ns`, so that any since then have left only their data in the caches.
+    pub fn rewind_to(&mut self, end_ns: u64) {
+        self.idle_from.ns = end_ns;
+        (self.origin, self.now) = (self.idle_from, self.idle_from.cycle);
+    }
+
     fn cycle_at(&self, ns: u64) -> u64 {
         self.origin.cycle + ns.saturating_sub(self.origin.ns).saturating_mul(self.gpu.clock_mhz.into()) / 1000
     }
@@ -111,6 +133,7 @@ impl TimedGpu {
             ports.for_each(|port| port.invalidate());
         }
         self.memory_system.begin_launch();
+        self.memory_system.idealise(setup.idealisation.memory);
         self.launches.push(TimedLaunch::new(Arc::clone(&setup), start, start_ns));
         self.dispatcher.add(setup);
         self.dispatch_to_all(start);

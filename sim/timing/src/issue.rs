@@ -61,7 +61,7 @@ impl ComputeUnit {
         position: usize,
         issue_run: impl IssueRun,
     ) -> Outcome<bool> {
-        let Self { index, simds, teams, pipelines, records, driver_calls, newly_parked, .. } = self;
+        let Self { simds, teams, pipelines, records, driver_calls, newly_parked, .. } = self;
         let Worker { setup, interpreter, profile, record, shortcut_counts, .. } = worker;
         let simd = &mut simds[turn.simd];
         let Simd { waves, units, .. } = simd;
@@ -72,7 +72,6 @@ impl ComputeUnit {
             interpreter,
             record,
             shortcut_counts,
-            compute_unit: *index,
             pipelines,
             records,
             driver_calls,

@@ -3,10 +3,11 @@
 //! A run ends when a lone wave would have finished it, or when its units have got through the work before it and its
 //! own, whichever is later. This is the plain model, in which every run is interpreted in the turn that it issues.
 
-use wavesim_engine::{Budget, Interpreter, Outcome, Stop, Team, Wave};
+use wavesim_engine::{Budget, Interpreter, Outcome, Status, Stop, Team, Wave};
 use wavesim_report::Stall;
 
 use crate::access::{AccessObserver, Hooks};
+use crate::ideal::Ideal;
 use crate::ids::{Instruction, WaveId};
 use crate::pipelines::Pipelines;
 use crate::recorder::{self, Executed, ThreadRecord, UnitRecords};
@@ -24,7 +25,6 @@ pub(crate) struct IssuingWave<'a, 'w> {
     pub interpreter: &'a mut Interpreter<'w>,
     pub record: &'a mut ThreadRecord,
     pub shortcut_counts: &'a mut ShortcutCounts,
-    pub compute_unit: usize,
     pub pipelines: &'a mut Pipelines,
     pub records: &'a mut UnitRecords,
     pub driver_calls: &'a mut Vec<(u64, WaveId)>,
@@ -61,6 +61,14 @@ impl IssuingWave<'_, '_> {
     #[inline(always)]
     pub fn start_of(&self, run: &StraightRun) -> u64 {
         if run.is_local { self.units.first_turn_from(self.resident.charged_until) } else { self.turn.time }
+    }
+
+    /// Whether all the wave's lanes only repeat one thread's work.
+    #[inline(always)]
+    fn lanes_repeat(&self) -> bool {
+        self.setup.simd_flags.is_some_and(|flags| {
+            self.team.lds.get(flags as usize + 4 * self.resident.id.number).is_some_and(|&flag| flag == 0)
+        })
     }
 
     /// Executes a run, which starts at `first`, and accounts for it.
@@ -103,22 +111,39 @@ impl IssuingWave<'_, '_> {
             self.wave().vregs.expand_all();
         }
         let turn = Turn { time, ..self.turn };
-        let mut observer =
-            AccessObserver::new(self.setup, self.pipelines, turn, run.class, self.resident, hooks);
+        let mut observer = AccessObserver::new(self.setup, self.pipelines, turn, run, self.resident, hooks);
         let stop = self.team.run(self.interpreter, number, &mut observer, Budget::UNLIMITED)?;
         if stop == Stop::Refused {
             return Ok(stop);
         }
-        let AccessObserver { sectors, lds_cycles, .. } = observer;
+        let AccessObserver { sectors, lds_cycles, space, .. } = observer;
         if run.class.uses_memory() {
             observer.add_in_flight(run.writes, instruction.window);
         }
         if is_recorded {
             let (wave, team, counts) =
                 (&self.team.waves[number], self.team.index, self.interpreter.counts - counts_before);
-            let executed =
-                Executed { wave, team, number, instruction, mask, time, counts, sectors, lds_cycles };
-            recorder::record(self.setup, self.record, self.records, &executed);
+            let is_repeated = self.lanes_repeat();
+            let executed = Executed {
+                wave,
+                team,
+                number,
+                instruction,
+                mask,
+                is_repeated,
+                time,
+                counts,
+                space,
+                sectors,
+                lds_cycles,
+            };
+            recorder::record(
+                self.setup,
+                self.record,
+                self.records,
+                &executed,
+                &mut self.pipelines.atomic_addresses,
+            );
         }
         Ok(stop)
     }
@@ -127,6 +152,7 @@ impl IssuingWave<'_, '_> {
     #[inline(always)]
     pub fn account(&mut self, run: &mut StraightRun, first: Instruction) -> Instruction {
         let (start, cycles, next) = (self.start_of(run), u64::from(run.cycles), self.next_instruction());
+        run.repeated_issues += u64::from(self.lanes_repeat());
         let end = self.units.occupy(&run.demands, self.turn.time).max(start + cycles);
         let (resident, has_branched) = (&mut *self.resident, u64::from(next.step != run.end));
         run.unit_waits += resident.wait_until(end - cycles, run.unit.stall());
@@ -150,6 +176,10 @@ impl IssuingWave<'_, '_> {
         match stop {
             Stop::Yield => {}
             Stop::Exit => return Progress::Exited,
+            Stop::Barrier if run.ideal == Some(Ideal::NoWait) => {
+                let wave = &mut self.team.waves[resident.id.number];
+                (wave.status, wave.arrival) = (Status::Running, Default::default());
+            }
             Stop::Barrier => return Progress::AtBarrier,
             Stop::Sleep(cycles) => {
                 resident.charge(run.first(), Stall::Issue, resident.charged_until + u64::from(cycles))

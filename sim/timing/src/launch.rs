@@ -7,6 +7,7 @@ use wavesim_report::{Detail, Timing, WaveLifetime};
 
 use crate::compute_unit::ComputeUnit;
 use crate::memory::Latencies;
+use crate::observations::Observations;
 use crate::profile::{self, Pages, Profile};
 use crate::recorder::{self, ThreadRecord};
 use crate::setup::Setup;
@@ -79,6 +80,11 @@ impl TimedLaunch {
         counts
     }
 
+    /// What a profiled launch has counted so far, as evidence for its diagnoses.
+    pub fn observations(&self) -> Observations {
+        Observations::new(&self.setup, self.totals.iter().map(|totals| &totals.record))
+    }
+
     /// Whether all teams have ended, and all their stores have been acknowledged.
     #[inline]
     pub(crate) fn has_ended(&self, units: &[ComputeUnit]) -> bool {
@@ -129,7 +135,9 @@ impl TimedLaunch {
         for ComputeUnit { attribution, pipelines, .. } in units.iter_mut() {
             attribution.report(setup.id, pipelines, timing);
         }
-        let by_step = profile::sum(totals.iter_mut().map(|totals| std::mem::take(&mut totals.pages)));
+        let (by_step, repeated) =
+            profile::sum(totals.iter_mut().map(|totals| std::mem::take(&mut totals.pages)));
+        timing.repeated_lanes = repeated * u64::from(setup.grid.lanes - 1);
         let by_instruction = profile::report(&by_step, &setup, timing);
         assumed::report(&setup, &by_step, &latencies, timing);
         let records: Vec<_> =

@@ -75,10 +75,13 @@ pub(crate) struct PendingWrite {
     pub wave: WaveId,
     pub write: PostponedWrite,
     pub is_applied: bool,
+    /// Whether a replay lets the write succeed, if it is a compare-and-swap.
+    pub is_uncontended: bool,
 }
 
 #[derive(Clone)]
 pub(crate) struct Pipelines {
+    pub compute_unit: usize,
     pub ports: [Port; 2],
     pub lds: Lds,
     pub instruction_cache: Option<InstructionCache>,
@@ -87,6 +90,8 @@ pub(crate) struct Pipelines {
     pub spare_buffers: Vec<Vec<u32>>,
     /// A buffer for the lines of one access, kept to save allocating.
     pub line_buffer: Vec<TouchedLine>,
+    /// In a profiled launch, the addresses of the atomic that is being executed.
+    pub atomic_addresses: Vec<u64>,
     /// For each launch that records its footprint, what it has accessed.
     footprints: Vec<Ranges>,
     pub issue_interval: u64,
@@ -95,8 +100,10 @@ pub(crate) struct Pipelines {
 }
 
 impl Pipelines {
-    pub fn new(gpu: &Gpu) -> Self {
+    pub fn new(gpu: &Gpu, compute_unit: usize) -> Self {
         Self {
+            compute_unit,
+            atomic_addresses: Vec::new(),
             ports: [&gpu.l1, &gpu.scalar_cache].map(|cache| Port::new(cache, &gpu.l2)),
             lds: Lds::new(gpu),
             instruction_cache: InstructionCache::new(gpu),

@@ -54,7 +54,8 @@ fn new_run(setup: &Setup, step: usize) -> Box<StraightRun> {
 }
 
 /// Sums the profiles of all host threads. The runs are summed first, so that the number of threads changes nothing.
-pub(crate) fn sum(profiles: impl Iterator<Item = Pages>) -> InstructionCycles {
+/// Also returns how many vector instructions had all lanes repeat one thread's work.
+pub(crate) fn sum(profiles: impl Iterator<Item = Pages>) -> (InstructionCycles, u64) {
     let mut runs = BTreeMap::<usize, Box<StraightRun>>::new();
     for mut run in profiles.flatten().flatten().flat_map(|page| page.into_iter().flatten()) {
         match runs.entry(run.first().cost.step) {
@@ -69,7 +70,9 @@ pub(crate) fn sum(profiles: impl Iterator<Item = Pages>) -> InstructionCycles {
         let (_, sums) = instructions.entry(cost.step).or_insert((cost, [0; _]));
         sums.iter_mut().zip(cycles).for_each(|(sum, cycles)| *sum += cycles);
     }
-    instructions
+    let vector =
+        |run: &StraightRun| run.instructions.iter().filter(|it| it.cost.class.uses_lanes()).count() as u64;
+    (instructions, runs.values().map(|run| run.repeated_issues * vector(run)).sum())
 }
 
 /// Puts the wave cycles and the hot spots in `timing`, and returns the cycles by the index of each instruction.

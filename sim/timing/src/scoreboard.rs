@@ -127,7 +127,7 @@ mod tests {
 
     #[test]
     fn a_run_waits_for_its_latest_operand_and_for_nothing_else() {
-        let (mut scoreboard, pipelines) = (Scoreboard::default(), Pipelines::new(&gpu("h100", &[])));
+        let (mut scoreboard, pipelines) = (Scoreboard::default(), Pipelines::new(&gpu("h100", &[]), 0));
         scoreboard.add(0b001, 0, Completion::at(20, Stall::Dependency));
         scoreboard.add(0b010, 0, Completion::at(30, Stall::Lds));
         let mut wait = |window, run: &[_]| wait(&mut scoreboard, &pipelines, window, run).ok().unwrap();
@@ -141,7 +141,7 @@ mod tests {
 
     #[test]
     fn a_load_that_misses_blocks_its_users_until_l2_responds() {
-        let (mut scoreboard, mut pipelines) = (Scoreboard::default(), Pipelines::new(&gpu("h100", &[])));
+        let (mut scoreboard, mut pipelines) = (Scoreboard::default(), Pipelines::new(&gpu("h100", &[]), 0));
         let requests = pipelines.ports[VECTOR_CACHE].access(0, 7, 1, RequestKind::Read, false);
         scoreboard.add(1, 0, Completion::of_cache_access(32, VECTOR_CACHE, requests));
         let awaited = wait(&mut scoreboard, &pipelines, 0, &[(1, 0)]).unwrap_err();

@@ -35,6 +35,14 @@ impl ServiceTime {
         self.0 / TICKS_PER_CYCLE
     }
 
+    pub fn as_cycles(self) -> f64 {
+        self.0 as f64 / TICKS_PER_CYCLE as f64
+    }
+
+    pub fn scaled(self, factor: f64) -> Self {
+        Self((self.0 as f64 * factor).round() as u64)
+    }
+
     pub fn times(self, count: u32) -> Self {
         Self(self.0 * u64::from(count))
     }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use wavesim_engine::{DebugInfo, Grid};
 use wavesim_gpu::Gpu;
 
+use crate::ideal::Idealisation;
 use crate::recording::Recording;
 use crate::shortcuts::Shortcuts;
 
@@ -53,6 +54,11 @@ pub struct Setup {
     pub recording: Option<Recording>,
     /// The shortcuts that the model may take.
     pub shortcuts: Shortcuts,
+    /// What a replay removes from the launch, which must then have the GPU to itself.
+    pub idealisation: Idealisation,
+    /// If each thread is a whole wave, where LDS has a word for each wave that is zero outside `simd` loops. There all
+    /// lanes repeat the same work.
+    pub simd_flags: Option<u32>,
 }
 
 impl Setup {

@@ -9,6 +9,7 @@ use wavesim_report::Stall;
 
 use crate::cost::Cost;
 use crate::execution_unit::ExecutionUnit;
+use crate::ideal::Ideal;
 use crate::server::{Server, ServiceTime};
 use crate::setup::Setup;
 
@@ -59,6 +60,8 @@ pub(crate) struct StraightRun {
     /// Those of the first instruction. No other waits for the counters, or is in another block.
     pub counter_limits: Option<[u8; 2]>,
     pub code_block: Option<u32>,
+    /// What a replay makes ideal about the first instruction.
+    pub ideal: Option<Ideal>,
     /// The vector registers that the instructions read and write, in the form of [`Usage`](wavesim_ir::Usage).
     pub reads: u128,
     pub writes: u128,
@@ -74,6 +77,8 @@ pub(crate) struct StraightRun {
     pub taken_branches: u64,
     /// The cycles that waves have lost to others at the execution units.
     pub unit_waits: u64,
+    /// How often all lanes of the issuing wave only repeated one thread's work.
+    pub repeated_issues: u64,
 }
 
 /// The costs of the instructions of the run that starts at step `first`.
@@ -125,6 +130,7 @@ fn demands(instructions: &[Scheduled], cycles: u32) -> Vec<Demand> {
     let mut demands = Vec::<Demand>::new();
     for Scheduled { cost, offset, .. } in instructions {
         for (unit, time) in [(cost.unit, cost.unit_time), (ExecutionUnit::IssuePort, cost.port_time)] {
+            let time = time.scaled(cost.share_of_units());
             match demands.iter_mut().find(|demand| demand.unit == unit) {
                 Some(demand) => demand.time = demand.time + time,
                 None => {
@@ -170,6 +176,7 @@ impl StraightRun {
             has_scoreboard: first.usage.is_some(),
             counter_limits: first.counter_limits,
             code_block: first.code_block,
+            ideal: first.ideal,
             end: last.cost.next_step,
             reads: usages().fold(0, |vregs, usage| vregs | usage.reads),
             writes: usages().fold(0, |vregs, usage| vregs | usage.writes),
@@ -182,6 +189,7 @@ impl StraightRun {
             issues: 0,
             taken_branches: 0,
             unit_waits: 0,
+            repeated_issues: 0,
         }
     }
 
@@ -195,6 +203,7 @@ impl StraightRun {
         self.issues += other.issues;
         self.taken_branches += other.taken_branches;
         self.unit_waits += other.unit_waits;
+        self.repeated_issues += other.repeated_issues;
         for (ours, theirs) in self.instructions.iter_mut().zip(&other.instructions) {
             ours.waits.iter_mut().zip(theirs.waits).for_each(|(ours, theirs)| *ours += theirs);
         }

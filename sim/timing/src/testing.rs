@@ -56,6 +56,8 @@ pub(crate) fn wave_lives_on(
         vector_registers: 1,
         scalar_registers: 0,
         fences: Fences::default(),
+        idealisation: crate::Idealisation::default(),
+        simd_flags: None,
         gpu: Arc::new(gpu),
         debug_info: Arc::new(NoDebugInfo),
         recording: Some(Recording { waves: u64::MAX, ..Recording::default() }),

@@ -1,14 +1,13 @@
 //! A kernel's section of the page.
 
 use maud::{Markup, html};
-use wavesim_report::units::{counted, grouped, percent, size, time};
-use wavesim_report::{CacheCounts, ExecutionMode, KernelTotals, Limit, Stall, Table, Timing};
+use wavesim_report::units::{grouped, percent, size, time};
+use wavesim_report::{CacheCounts, ExecutionMode, KernelTotals, Stall, Table, Timing};
 
 use super::profile::Profile;
-use super::{listing, mapping, roofline, stepper};
+use super::{diagnoses, flame, listing, mapping, roofline, stepper};
 use crate::Hardware;
 use crate::html::{bar, table};
-use crate::reasons::activity;
 
 pub(super) fn section(
     number: usize,
@@ -17,9 +16,10 @@ pub(super) fn section(
     hardware: &Hardware,
 ) -> Markup {
     let launch = profile.map_or(&kernel.main, |profile| &profile.first);
+    let sources = listing::Sources::of(kernel);
     html! {
         h2 id={ "kernel-" (number) } { (kernel.main.place()) }
-        @if kernel.timed > 0 { p.verdict { (verdict(kernel, hardware)) } }
+        (diagnoses::section(kernel, &sources))
         dl { @for (name, value) in facts(kernel) { .fact { dt { (name) } dd { (value) } } } }
         @if let Some(phrase) = kernel.timing.assumptions() { p.hint { (phrase) "." } }
         @if let Some(mode) = launch.execution_mode { p.hint { (explain_mode(mode)) } }
@@ -31,7 +31,7 @@ pub(super) fn section(
             @if let Some(profile) = profile { div { (roofline::section(profile, hardware)) } }
         }
         @if let Some(profile) = profile {
-            @let sources = listing::Sources::of(&profile.detail);
+            (flame::section(&kernel.profile))
             (listing::section(profile, &sources))
             (stepper::section(number, profile, &sources))
         } @else {
@@ -58,7 +58,7 @@ fn facts(kernel: &KernelTotals) -> Vec<(&'static str, String)> {
     facts.extend(
         (occupancy.spill_bytes > 0).then(|| ("spills of a lane", size(occupancy.spill_bytes.into()))),
     );
-    facts.push(("active lanes", percent(kernel.lane_share())));
+    facts.push(("useful lanes", percent(kernel.lane_share())));
     facts
 }
 
@@ -85,43 +85,17 @@ fn explain_mode(mode: ExecutionMode) -> &'static str {
     }
 }
 
-/// A few sentences on what limits the kernel most.
-fn verdict(kernel: &KernelTotals, hardware: &Hardware) -> String {
-    let (launch, use_of_hbm) = (&kernel.main, kernel.hbm_gb_per_s() / hardware.hbm_gb_per_s);
-    let mut sentences = Vec::new();
-    if use_of_hbm > 0.6 {
-        sentences.push(format!(
-            "It is bound by bandwidth: it uses {} of what HBM can deliver.",
-            percent(Some(use_of_hbm))
-        ));
+/// What a wave is doing, in plain words.
+fn activity(reason: Stall) -> &'static str {
+    match reason {
+        Stall::Issue => "issuing",
+        Stall::Memory => "waiting for memory",
+        Stall::Lds => "waiting for LDS",
+        Stall::Barrier => "waiting at barriers",
+        Stall::Dependency => "waiting for earlier results",
+        Stall::PipeBusy => "waiting for busy arithmetic units",
+        Stall::Fetch => "waiting for instructions",
     }
-    if let Some((reason, share)) = kernel.timing.wave_cycles.main() {
-        sentences.push(format!(
-            "Its waves spend {} of their time {}.",
-            percent(Some(share)),
-            activity(reason)
-        ));
-    }
-    if launch.teams < hardware.compute_units.into() {
-        let teams = counted(launch.teams, "team", "teams");
-        sentences.push(format!(
-            "With {teams} for {} compute units, the rest of the GPU is idle.",
-            hardware.compute_units
-        ));
-    } else if use_of_hbm <= 0.6 && 2 * launch.occupancy.waves_per_cu <= launch.occupancy.max_waves_per_cu {
-        let cause = match launch.occupancy.limit {
-            Limit::Grid => "the launch has too few threads to fill them".into(),
-            limit => format!("{} run out first", limit.name()),
-        };
-        sentences.push(format!("Half or more of the wave slots are empty, because {cause}."));
-    }
-    if let Some(share) = kernel.lane_share().filter(|&share| share < 0.7) {
-        sentences.push(format!(
-            "Only {} of the lanes do anything in the average instruction.",
-            percent(Some(share))
-        ));
-    }
-    sentences.join(" ")
 }
 
 fn stalls(timing: &Timing) -> Markup {

@@ -5,7 +5,7 @@ use std::fs;
 
 use maud::{Markup, html};
 use wavesim_report::units::{counted, grouped, percent};
-use wavesim_report::{Detail, InstructionCounts, InstructionProfile};
+use wavesim_report::{InstructionCounts, InstructionProfile, KernelTotals};
 
 use super::profile::Profile;
 use crate::html::shortened;
@@ -23,9 +23,9 @@ const LONGEST_LINE: usize = 400;
 pub(super) struct Sources<'a>(BTreeMap<&'a str, Vec<String>>);
 
 impl<'a> Sources<'a> {
-    pub fn of(detail: &'a Detail) -> Self {
+    pub fn of(kernel: &'a KernelTotals) -> Self {
         let files: BTreeSet<_> =
-            detail.instructions.iter().filter_map(|it| Some(&it.source.as_ref()?.0[..])).collect();
+            kernel.profile.instructions().filter_map(|it| Some(&it.source.as_ref()?.0[..])).collect();
         let read = |file: &str| {
             let is_plain = fs::metadata(file).is_ok_and(|it| it.is_file() && it.len() <= MOST_SOURCE_BYTES);
             let bytes = is_plain.then(|| fs::read(file).ok()).flatten().unwrap_or_default();

@@ -1,5 +1,7 @@
 //! The page of one run.
 
+mod diagnoses;
+mod flame;
 mod kernel;
 mod listing;
 mod mapping;
@@ -49,16 +51,12 @@ impl<'a> RunPage<'a> {
             return;
         };
         let empty = || {
-            let Detail { lanes, units, steps, .. } = &*detail;
-            let detail = Detail {
-                lanes: lanes.clone(),
-                units: units.clone(),
-                steps: steps.clone(),
-                ..Detail::default()
-            };
+            let kernel = self.totals.kernels.iter().find(|it| it.main.kernel == launch.kernel);
+            let instructions = kernel.into_iter().flat_map(|it| it.profile.instructions().cloned()).collect();
+            let detail = Detail { instructions, waves: Vec::new(), ..*detail };
             Profile { detail, first: launch.clone(), launches: 0, time_ns: 0, hbm_bytes: 0 }
         };
-        profile.get_or_insert_with(empty).add(&launch, &detail);
+        profile.get_or_insert_with(empty).add(&launch);
     }
 
     /// Takes the next transfer.

@@ -1,6 +1,4 @@
-//! The recorded details of one kernel, summed over its launches.
-
-use std::collections::BTreeMap;
+//! What a kernel's section shows of its profiled launches, beyond the sums in its totals.
 
 use wavesim_report::{Detail, Launch};
 
@@ -16,16 +14,7 @@ pub struct Profile {
 }
 
 impl Profile {
-    pub fn add(&mut self, launch: &Launch, detail: &Detail) {
-        let earlier = std::mem::take(&mut self.detail.instructions).into_iter();
-        let mut instructions: BTreeMap<_, _> = earlier.map(|it| (it.index, it)).collect();
-        for instruction in &detail.instructions {
-            instructions
-                .entry(instruction.index)
-                .and_modify(|it| it.tally += instruction.tally)
-                .or_insert_with(|| instruction.clone());
-        }
-        self.detail.instructions = instructions.into_values().collect();
+    pub fn add(&mut self, launch: &Launch) {
         if let Some(timing) = &launch.timing {
             (self.launches, self.time_ns) = (self.launches + 1, self.time_ns + timing.time_ns);
             self.hbm_bytes += timing.hbm_read_bytes + timing.hbm_write_bytes;

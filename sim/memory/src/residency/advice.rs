@@ -60,6 +60,7 @@ impl Policy {
 }
 
 /// The policy of every address.
+#[derive(Clone)]
 pub(super) struct Policies(RangeMap<u64, Policy>);
 
 impl Default for Policies {

@@ -85,7 +85,7 @@ pub enum Presence {
 }
 
 /// The pages that devices have, and the program's advice on where pages should be.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Residency {
     /// By their first addresses.
     pages: BTreeMap<u64, Page>,

@@ -37,6 +37,8 @@ pub(super) struct L2 {
     chiplets: Vec<Chiplet>,
     /// Lines that arrived before this cycle have been invalidated.
     valid_from: u64,
+    /// In a replay with an ideal memory system, the longest that a load or a store takes.
+    pub most_latency: u32,
     /// With more lines than this in a chiplet's list of dirty ones, it writes some back.
     most_dirty: usize,
     /// The time that a sector takes on a link between partitions.
@@ -60,6 +62,7 @@ impl L2 {
         Self {
             chiplets: (0..gpu.chiplets).map(chiplet).collect(),
             valid_from: 0,
+            most_latency: u32::MAX,
             most_dirty: l2.dirty_percent as usize * (interleave.sets.count * l2.ways) as usize / 100,
             link_time: l2.far_gb_per_s.map_or_else(ServiceTime::default, |rate| {
                 ServiceTime::at_rate(l2.sector_bytes, gpu.bytes_per_cycle(rate) / f64::from(groups))
@@ -111,7 +114,11 @@ impl L2 {
             _ => (Service::MemoryRead, done - time),
         };
         self.latencies.add(service, cycles);
-        done
+        if matches!(kind, RequestKind::Atomic(_)) {
+            done
+        } else {
+            done.min(time + u64::from(self.most_latency))
+        }
     }
 
     /// Serves a request whose home is another partition, which is `further` cycles away. Returns whether L2 had all the

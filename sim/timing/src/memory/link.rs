@@ -36,6 +36,8 @@ struct AccessCounter {
 pub(super) struct Link {
     /// The number of the device at this end.
     pub device: u32,
+    /// Whether a replay has all data on the device.
+    pub is_unused: bool,
     kinds: Kinds,
     /// When the last fault on each page ends, by the page's first address.
     page_arrivals: HashMap<u64, u64>,
@@ -57,6 +59,7 @@ impl Link {
         let address = request.address;
         match self.kinds.at(gpu, memory, address) {
             Kind::Device => Route::Device { earliest: 0 },
+            _ if self.is_unused => Route::Device { earliest: 0 },
             Kind::Pinned => self.cross(gpu, request),
             Kind::Managed { to_virtual } => {
                 let address = address.wrapping_add(to_virtual);

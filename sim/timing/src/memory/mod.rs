@@ -39,6 +39,7 @@ use wavesim_memory::Memory;
 use wavesim_report::Timing;
 
 use crate::cache::PrefetchStage;
+use crate::ideal::IdealMemory;
 
 #[derive(Clone)]
 pub(crate) struct MemorySystem {
@@ -70,6 +71,21 @@ impl MemorySystem {
     /// Says which device this is the memory system of.
     pub fn set_device(&mut self, device: u32) {
         self.link.device = device;
+    }
+
+    /// Makes the memory system ideal for a replay, after which it is of no further use.
+    pub fn idealise(&mut self, ideal: IdealMemory) {
+        let Gpu { l2, hbm, .. } = &self.gpu;
+        let most_latency = match ideal {
+            IdealMemory::Real => return,
+            IdealMemory::OnDevice => return self.link.is_unused = true,
+            IdealMemory::UnlimitedBandwidth => hbm.latency,
+            // No response can come within the quantum of its request.
+            IdealMemory::NoLatency => l2.latency.div_ceil(2),
+        };
+        self.groups.iter_mut().for_each(|group| group.most_latency = most_latency);
+        // A flush would wait for all the queues that the requests have passed.
+        self.gpu.l2.flush = Flush::Nothing;
     }
 
     /// Prepares for a launch, which may use memory that has been allocated since the last.

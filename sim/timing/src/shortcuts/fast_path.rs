@@ -7,6 +7,7 @@ use super::parking::{Iteration, ParkedWave};
 use super::retry_loops;
 use crate::access::{AccessObserver, Hooks};
 use crate::compute_unit::ComputeUnit;
+use crate::ideal::Ideal;
 use crate::ids::Instruction;
 use crate::issuing_wave::{IssuingWave, Progress};
 use crate::straight_run::StraightRun;
@@ -36,7 +37,7 @@ impl IssuingWave<'_, '_> {
     #[inline(never)]
     fn send_shuffle(&mut self, run: &StraightRun, shuffle: Instruction) {
         let hooks = &mut Hooks::default();
-        AccessObserver::new(self.setup, self.pipelines, self.turn, run.class, self.resident, hooks)
+        AccessObserver::new(self.setup, self.pipelines, self.turn, run, self.resident, hooks)
             .add_in_flight(run.writes, shuffle.window);
     }
 
@@ -88,7 +89,10 @@ impl IssuingWave<'_, '_> {
         }
 
         // Code without a scoreboard counts its responses, which must then come in order. A parked wave's do not.
-        let may_park = run.is_atomic && run.has_scoreboard && setup.shortcuts.park_spinners;
+        let may_park = run.is_atomic
+            && run.has_scoreboard
+            && setup.shortcuts.park_spinners
+            && run.ideal != Some(Ideal::Uncontended);
         let spin =
             may_park.then(|| resident.spin_detector.detect(&setup.grid, wave, &self.team.lds)).flatten();
         if run.is_atomic {
@@ -116,7 +120,14 @@ impl IssuingWave<'_, '_> {
         let value = wave.last_atomic_value;
         // The watchdog runs a copy of the wave from here, which needs the atomic's result. A fault shows on unparking.
         atomic.dry_run(wave, &mut self.interpreter.view).ok();
-        self.newly_parked.push(ParkedWave::new(self.compute_unit, id, request, atomic, value, iteration));
+        self.newly_parked.push(ParkedWave::new(
+            self.pipelines.compute_unit,
+            id,
+            request,
+            atomic,
+            value,
+            iteration,
+        ));
         wave.polls_since_write = 0;
         Some(())
     }

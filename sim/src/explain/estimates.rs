@@ -1,0 +1,179 @@
+//! The causes that no replay can remove, since the kernel's own code decides which thread does what. Their gains are
+//! worked out from the baseline's counts.
+
+use std::collections::BTreeMap;
+
+use wavesim_report::units::{counted, grouped, percent, time};
+use wavesim_report::{Cause, Diagnosis, ExecutionMode};
+use wavesim_timing::Work;
+
+use super::baseline::{Baseline, Instruction, sum, worst_line};
+
+/// The busiest team or wave must have so many times the mean work for a launch to count as imbalanced.
+const UNEVEN: f64 = 1.5;
+
+pub(super) fn diagnoses(baseline: &Baseline) -> Vec<Diagnosis> {
+    let spreading = serial_code(baseline).or_else(|| imbalance(baseline)).or_else(|| few_threads(baseline));
+    spreading.into_iter().chain(launch_overhead(baseline)).collect()
+}
+
+/// The busy cycles of the launch if its work were spread evenly over the GPU.
+///
+/// So many `waves` would then share `wave_cycles`, and each instruction would do the work of `packing` present ones. The
+/// launch takes as long as those waves do, or as its busiest resource does, after the wait for its first data.
+fn spread(baseline: &Baseline, wave_cycles: u64, waves: f64, packing: f64) -> f64 {
+    let Baseline { gpu, instructions, .. } = baseline;
+    let (units, sector_bytes) = (f64::from(gpu.compute_units), f64::from(gpu.l1.sector_size()));
+    let in_units = [
+        wave_cycles as f64 / waves,
+        baseline.replayed.observations.busiest_unit_cycles as f64 / baseline.simds(),
+        sum(instructions, |it| it.tally.lds_cycles.1 as f64) / units,
+        sum(instructions, |it| it.tally.sectors.1 as f64) * sector_bytes
+            / f64::from(gpu.l1.bytes_per_cycle)
+            / units,
+    ];
+    // Atomics on one address take turns however many threads make them.
+    let crowds =
+        instructions.iter().filter_map(|it| it.observed.addresses.values().max().filter(|_| !it.is_runtime));
+    let atomics = crowds.max().map_or(0, |&count| count * u64::from(gpu.l2.atomic_cycles)) as f64;
+    let busiest =
+        in_units.into_iter().map(|it| it / packing).fold(baseline.hbm_traffic().1.max(atomics), f64::max);
+    f64::from(2 * gpu.hbm.latency) + busiest
+}
+
+/// The wave cycles in which waves did not wait for the rest of their team.
+fn working_cycles(baseline: &Baseline) -> u64 {
+    baseline.timing.wave_cycles.total() - baseline.timing.wave_cycles.barrier
+}
+
+/// The waves of a GPU that is half full, which is enough to hide most latencies.
+fn enough_waves(baseline: &Baseline) -> f64 {
+    f64::from(baseline.gpu.compute_units * baseline.gpu.waves_per_cu()) / 2.0
+}
+
+/// One thread of each team does most of the work, or under GCC one lane's worth of each wave.
+fn serial_code(baseline: &Baseline) -> Option<Diagnosis> {
+    let own = baseline.select(|it| !it.is_runtime);
+    let serial = |it: &Instruction| it.observed.serial as f64;
+    let share =
+        Some(sum(&own, serial) / sum(&own, |it| it.tally.count as f64)).filter(|&share| share > 0.5)?;
+    let (lanes, part) = (baseline.setup.grid.lanes, percent(Some(share)));
+    let (message, remedy) = match baseline.has_mode(ExecutionMode::WaveThreads) {
+        true => (
+            format!(
+                "{part} of the program's instructions are outside `simd` loops, where GCC has all {lanes} lanes of a wave do the same work"
+            ),
+            "add `simd` to the loop's directive, or to the innermost loop",
+        ),
+        false => (
+            format!("{part} of the program's instructions are run by one thread of a team alone"),
+            "share the loop among teams and threads, with `teams distribute parallel for`, or with `parallel for` on an inner loop",
+        ),
+    };
+    let packing = 1.0 / (1.0 - share + share / f64::from(lanes));
+    let cycles = spread(baseline, working_cycles(baseline), enough_waves(baseline), packing);
+    Some(baseline.estimated(
+        baseline.diagnosis(Cause::Parallelism, worst_line(&own, serial).0, message, remedy),
+        cycles,
+    ))
+}
+
+/// What each team that ran any of the program's own code did of it.
+fn work_of_teams(baseline: &Baseline) -> Vec<Work> {
+    let mut teams = BTreeMap::<u64, Work>::new();
+    baseline
+        .replayed
+        .observations
+        .waves
+        .iter()
+        .for_each(|(&(team, _), &work)| *teams.entry(team).or_default() += work);
+    teams.into_values().collect()
+}
+
+/// How many teams ran no iteration: they touched none of the program's data, and did little else.
+pub(super) fn idle_teams(baseline: &Baseline) -> u64 {
+    let teams = work_of_teams(baseline);
+    let Some(busiest) = teams.iter().max_by_key(|it| it.instructions) else { return 0 };
+    let is_idle =
+        |it: &Work| it.accesses == 0 && (busiest.accesses > 0 || 10 * it.instructions < busiest.instructions);
+    baseline.setup.grid.teams - teams.iter().filter(|it| !is_idle(it)).count() as u64
+}
+
+fn imbalance(baseline: &Baseline) -> Option<Diagnosis> {
+    let (grid, teams, waves) =
+        (&baseline.setup.grid, work_of_teams(baseline), &baseline.replayed.observations.waves);
+    let all = teams.iter().map(|it| it.instructions).sum::<u64>() as f64;
+    let waves_per_team =
+        f64::from(grid.waves_per_team() - u32::from(baseline.has_mode(ExecutionMode::Generic))).max(1.0);
+    let of_teams = teams.iter().map(|it| it.instructions).max()? as f64 * grid.teams as f64 / all;
+    let of_waves =
+        waves.values().map(|it| it.instructions).max()? as f64 * grid.teams as f64 * waves_per_team / all;
+    let (idle, threads) = (idle_teams(baseline), grid.threads_per_team);
+    let dealing = "deal the iterations out in small chunks, with `dist_schedule(static, N)` and `schedule(static, 1)`, and split the longest";
+    let (message, remedy) = match () {
+        () if of_waves < UNEVEN => return None,
+        () if 4 * idle >= grid.teams => (
+            format!("{} of {} teams ran no iteration", grouped(idle), grouped(grid.teams)),
+            format!(
+                "have each team take as many iterations at a time as it has threads, with `thread_limit({threads})` or `dist_schedule(static, {threads})`; if there are too few for all, `collapse` an inner loop"
+            ),
+        ),
+        () if of_teams >= UNEVEN => {
+            (format!("the busiest team has {of_teams:.1} times the mean work"), dealing.into())
+        }
+        () => (
+            format!("the busiest wave has {of_waves:.1} times the mean work, and its team waits for it"),
+            dealing.into(),
+        ),
+    };
+    // A team's waves would still wait for each other, unless their own differences are what is evened out.
+    let wave_cycles = if of_waves < UNEVEN * of_teams {
+        baseline.timing.wave_cycles.total()
+    } else {
+        working_cycles(baseline)
+    };
+    let at_once = grid.teams.min(grid.resident_teams()) as f64 * waves_per_team;
+    let cycles = spread(baseline, wave_cycles, at_once, 1.0).max(baseline.busy_cycles() / of_waves);
+    Some(baseline.estimated(baseline.diagnosis(Cause::Imbalance, None, message, remedy), cycles))
+}
+
+/// The launch leaves SIMDs without a wave, or most of a wave's lanes without a thread.
+fn few_threads(baseline: &Baseline) -> Option<Diagnosis> {
+    let (grid, simds) = (&baseline.setup.grid, baseline.simds());
+    let (waves, packing) = (
+        grid.teams * u64::from(grid.waves_per_team()),
+        f64::from(grid.lanes / grid.threads_per_team).max(1.0),
+    );
+    let threads = counted(grid.threads_per_team.into(), "thread", "threads");
+    let (message, remedy) = match () {
+        () if (waves as f64) < simds => (
+            format!("{} of {threads} leave most of the GPU's {simds} SIMDs without a wave", counted(grid.teams, "team", "teams")),
+            "give the launch more iterations to share: `collapse` the loops, or make an inner loop `parallel for` or `simd`".into(),
+        ),
+        () if packing >= 2.0 => (
+            format!("a team has {threads}, for a wave of {} lanes", grid.lanes),
+            format!("use a multiple of {0} threads, such as `thread_limit({1})`", grid.lanes, 4 * grid.lanes),
+        ),
+        () => return None,
+    };
+    let at_once = if (waves as f64) < simds {
+        enough_waves(baseline)
+    } else {
+        waves.min(grid.resident_teams()) as f64 / packing
+    };
+    let cycles = spread(baseline, working_cycles(baseline), at_once, packing);
+    Some(baseline.estimated(baseline.diagnosis(Cause::Parallelism, None, message, remedy), cycles))
+}
+
+fn launch_overhead(baseline: &Baseline) -> Option<Diagnosis> {
+    let overhead_ns = baseline.gpu.dispatch.launch_ns.into();
+    let message = format!(
+        "starting and ending a launch takes {} of this one's {}",
+        time(overhead_ns),
+        time(baseline.timing.time_ns)
+    );
+    let remedy = "do more in each launch: merge neighbouring target regions, or move the loop that repeats this one into it";
+    let diagnosis = baseline.diagnosis(Cause::LaunchOverhead, None, message, remedy);
+    (baseline.overhead() >= baseline.busy_cycles())
+        .then(|| baseline.with_gain(diagnosis, baseline.busy_cycles(), true))
+}

@@ -1,0 +1,88 @@
+//! Finds what limits a launch, by experiment.
+//!
+//! Just before the launch starts, it is replayed as it is, with a profile. That `baseline` has the evidence. Each of the
+//! `obstacles` and `occupancy` limits that the evidence leaves possible is an `experiment`: a further replay without it.
+//! What no replay can remove has `estimates` instead. If nothing gains much, the launch is at one of the hardware's
+//! `limits`. The `schedule` says which launches of a kernel get all this.
+
+mod baseline;
+mod estimates;
+mod experiment;
+mod limits;
+mod obstacles;
+mod occupancy;
+mod schedule;
+
+use baseline::Baseline;
+pub(crate) use schedule::Schedule;
+use wavesim_report::{Cause, Detail, Diagnosis, Occupancy};
+use wavesim_timing::{Recording, Setup};
+
+use crate::Launch;
+use crate::replay::Replayer;
+
+/// The most replays after the baseline, which bounds the cost of explaining a launch.
+const MOST_EXPERIMENTS: usize = 4;
+
+/// A cause is not replayed if the counts give it less than this share of the launch.
+const LEAST_SHARE: f64 = 0.08;
+
+/// A smaller gain is not reported.
+const LEAST_GAIN: f64 = 1.05;
+
+/// If the user can gain so much, the hardware's limit is only what that waste runs into, and is not reported.
+const ACTIONABLE_GAIN: f64 = 1.3;
+
+/// What the replays of a launch have found.
+#[derive(Clone)]
+pub(crate) struct Explanation {
+    /// The largest gain first. There is at least one.
+    pub diagnoses: Vec<Diagnosis>,
+    /// The launch's profile.
+    pub detail: Detail,
+}
+
+/// Explains a launch that is about to start. Gives nothing if the launch cannot run to its end alone.
+pub(crate) fn explain(
+    replayer: &Replayer,
+    launch: &Launch,
+    setup: &Setup,
+    occupancy: Occupancy,
+) -> Option<Explanation> {
+    let mut recording = Recording::default();
+    (recording.profile, recording.followed) =
+        (true, setup.recording.as_ref().and_then(|it| it.followed.clone()));
+    let replayed =
+        replayer.run(Setup { recording: Some(recording), ..setup.clone() }, "profiling", u64::MAX)?;
+    let baseline = Baseline::new(replayer, launch, setup, occupancy, &replayed);
+
+    let mut experiments = obstacles::experiments(&baseline);
+    experiments.extend(occupancy::experiment(&baseline));
+    experiments.retain(|it| it.share >= LEAST_SHARE);
+    experiments.sort_by(|a, b| b.share.total_cmp(&a.share));
+    let (mut diagnoses, mut replays) = (estimates::diagnoses(&baseline), 0);
+    let best = |diagnoses: &[Diagnosis]| diagnoses.iter().map(|it| it.speedup).fold(1.0, f64::max);
+    for experiment in experiments {
+        // The last replay is kept for the hardware's limit, unless that will not be reported.
+        if replays + usize::from(best(&diagnoses) < ACTIONABLE_GAIN) < MOST_EXPERIMENTS {
+            replays += 1;
+            experiment.run(&baseline).into_iter().for_each(|it| add(&mut diagnoses, it));
+        }
+    }
+    diagnoses.retain(|it| it.speedup >= LEAST_GAIN);
+    if best(&diagnoses) < ACTIONABLE_GAIN {
+        diagnoses.extend(limits::experiment(&baseline).run(&baseline));
+    }
+    diagnoses.sort_by(|a, b| b.speedup.total_cmp(&a.speedup));
+    Some(Explanation { diagnoses, detail: replayed.detail })
+}
+
+/// Adds a replay's diagnosis in place of an estimate of the same cause. But an estimate of far more parallelism stands,
+/// since it is of splitting the work further, which a larger grid alone cannot do.
+fn add(diagnoses: &mut Vec<Diagnosis>, new: Diagnosis) {
+    match diagnoses.iter_mut().find(|it| it.cause == new.cause) {
+        Some(old) if old.cause == Cause::Parallelism && new.speedup < old.speedup.sqrt() => {}
+        Some(old) => *old = new,
+        None => diagnoses.push(new),
+    }
+}

@@ -1,0 +1,265 @@
+//! The causes that are in particular instructions, each with its evidence, its remedy and the replay that removes it.
+
+use std::collections::HashMap;
+
+use wavesim_ir::Space;
+use wavesim_report::units::{counted, grouped, percent, size};
+use wavesim_report::{Cause, ExecutionMode, Profile, Share};
+use wavesim_timing::{Ideal, IdealMemory, Role};
+
+use super::baseline::{Baseline, Instruction, cycles_of, sum, worst_line};
+use super::experiment::Experiment;
+
+pub(super) fn experiments(baseline: &Baseline) -> Vec<Experiment> {
+    let causes =
+        [uncoalesced, bank_conflicts, atomic_contention, divergence, barriers, runtime, stack, host_memory];
+    causes.into_iter().filter_map(|cause| cause(baseline)).collect()
+}
+
+fn unless_empty(instructions: Vec<Instruction>) -> Option<Vec<Instruction>> {
+    Some(instructions).filter(|it| !it.is_empty())
+}
+
+fn total(instructions: &[Instruction], share: impl Fn(&Instruction) -> Share) -> Share {
+    instructions.iter().map(share).fold(Share::default(), |sum, it| Share(sum.0 + it.0, sum.1 + it.1))
+}
+
+fn excess(Share(least, actual): Share) -> f64 {
+    (actual - least) as f64
+}
+
+/// The share of waves' cycles that they wait for memory, in proportion to some of the `sectors` that they touch.
+fn share_of_traffic(baseline: &Baseline, sectors: f64) -> f64 {
+    let all = total(&baseline.instructions, |it| it.tally.sectors).1.max(1);
+    baseline.share_of_waves(baseline.timing.wave_cycles.memory as f64) * sectors / all as f64
+}
+
+fn uncoalesced(baseline: &Baseline) -> Option<Experiment> {
+    // An access that is only misaligned touches one sector more than it needs.
+    let has_gaps = |it: &Instruction| excess(it.tally.sectors) > it.tally.count as f64;
+    let accesses =
+        baseline.select(|it| it.role == Role::Access(Space::Global) && !it.is_runtime && has_gaps(it));
+    let wasted = |it: &Instruction| excess(it.tally.sectors);
+    let accesses = unless_empty(accesses)?;
+    let (place, worst) = worst_line(&accesses, wasted);
+    let (sectors, count) = (total(&worst, |it| it.tally.sectors), sum(&worst, |it| it.tally.count as f64));
+    let message = format!(
+        "a wave's access touches {:.0} cache sectors, where {:.0} would hold its data",
+        sectors.1 as f64 / count,
+        sectors.0 as f64 / count
+    );
+    let remedy = "have neighbouring threads use neighbouring elements: swap or `collapse` the loops, transpose the array, \
+                  or keep each member of a structure in an array of its own";
+    let diagnosis = baseline.diagnosis(Cause::Uncoalesced, place, message, remedy);
+    let share = share_of_traffic(baseline, sum(&accesses, wasted));
+    Some(Experiment::new(baseline, diagnosis, share).with(&accesses, |_| Ideal::Coalesced))
+}
+
+/// The share of a launch that LDS's banks spend on conflicts of these instructions.
+fn share_of_conflicts(baseline: &Baseline, instructions: &[Instruction]) -> f64 {
+    let cycles = excess(total(instructions, |it| it.tally.lds_cycles));
+    (cycles / baseline.used_units() / baseline.busy_cycles()).min(1.0)
+}
+
+fn bank_conflicts(baseline: &Baseline) -> Option<Experiment> {
+    let lost = |it: &Instruction| excess(it.tally.lds_cycles);
+    let accesses = unless_empty(baseline.select(|it| matches!(it.role, Role::Access(_)) && lost(it) > 0.0))?;
+    let (place, worst) = worst_line(&accesses, lost);
+    let ways = 1.0 / total(&worst, |it| it.tally.lds_cycles).ratio()?;
+    let message =
+        format!("an access to LDS takes {ways:.0} turns, because its lanes want different words of one bank");
+    let remedy = format!(
+        "pad each row of the array by one element, or index it so that neighbouring threads are an odd number of words \
+         apart: LDS has {} banks",
+        baseline.gpu.lds.banks
+    );
+    let diagnosis = baseline.diagnosis(Cause::BankConflicts, place, message, remedy);
+    let share = share_of_conflicts(baseline, &accesses);
+    Some(Experiment::new(baseline, diagnosis, share).with(&accesses, |_| Ideal::ConflictFree))
+}
+
+fn atomic_contention(baseline: &Baseline) -> Option<Experiment> {
+    /// An address with fewer atomics than this is not contended.
+    const CROWD: u64 = 16;
+    let crowded = |it: &Instruction| {
+        it.observed.addresses.values().filter(|&&count| count >= CROWD).sum::<u64>() as f64
+    };
+    // A compare-and-swap that has lost must come back from L2 and go there again.
+    let Baseline { gpu, .. } = baseline;
+    let turn = |it: &Instruction| {
+        if it.observed.compares {
+            gpu.l2.latency
+        } else {
+            gpu.atomics.float_same_line_cycles.max(gpu.l2.atomic_cycles)
+        }
+    };
+    let cycles = |it: &Instruction| {
+        crowded(it) * f64::from(turn(it)) + excess(it.tally.lds_cycles) / baseline.used_units()
+    };
+    let atomics = unless_empty(baseline.select(|it| matches!(it.role, Role::Atomic(_)) && cycles(it) > 0.0))?;
+    let (place, worst) = worst_line(&atomics, cycles);
+    let mut addresses = HashMap::<u64, u64>::new();
+    worst
+        .iter()
+        .flat_map(|it| &it.observed.addresses)
+        .for_each(|(&at, count)| *addresses.entry(at).or_default() += count);
+    let (all, most) = (addresses.values().sum::<u64>(), addresses.values().copied().max().unwrap_or(0));
+    let message = match addresses.len() as u64 {
+        0 => format!(
+            "{:.0} lanes of a wave take turns at one word of LDS",
+            1.0 / total(&worst, |it| it.tally.lds_cycles).ratio()?
+        ),
+        _ if worst.iter().any(|it| it.observed.compares) => {
+            format!(
+                "threads retry a compare-and-swap on {}, and each round lets one through",
+                counted(addresses.len() as u64, "address", "addresses")
+            )
+        }
+        1 => format!("{} atomics take turns at one address", grouped(all)),
+        count => format!(
+            "{} atomics go to {} addresses, and {} take turns at one",
+            grouped(all),
+            grouped(count),
+            grouped(most)
+        ),
+    };
+    let remedy = match worst.iter().all(|it| it.is_runtime) {
+        true => {
+            "these are the runtime's, for a reduction, a lock or a schedule: use fewer teams and threads, each with more \
+                 work, and a `reduction` clause in place of `critical`"
+        }
+        false => {
+            "use a `reduction` clause, or have each thread or team sum into a copy of its own and add that once"
+        }
+    };
+    let diagnosis = baseline.diagnosis(Cause::AtomicContention, place, message, remedy);
+    let share = (sum(&atomics, cycles) / baseline.busy_cycles()).min(1.0);
+    Some(Experiment::new(baseline, diagnosis, share).with(&atomics, |_| Ideal::Uncontended))
+}
+
+fn divergence(baseline: &Baseline) -> Option<Experiment> {
+    // Lanes that have no thread, and code that only a main thread runs, are a lack of parallelism.
+    let grid = &baseline.setup.grid;
+    let lanes = f64::from(grid.threads_per_team) / f64::from(grid.waves_per_team());
+    let active =
+        |it: &Instruction| (it.observed.active_lanes as f64 / it.tally.count as f64 / lanes).min(1.0);
+    let is_divergent = |it: &Instruction| active(it) < 0.9 && 2 * it.observed.serial < it.tally.count;
+    let divergent = unless_empty(
+        baseline.select(|it| it.role == Role::Arithmetic && !it.is_runtime && is_divergent(it)),
+    )?;
+    let idle_cycles = |it: &Instruction| cycles_of(it) * (1.0 - active(it));
+    let (place, worst) = worst_line(&divergent, idle_cycles);
+    let mean = sum(&worst, |it| it.observed.active_lanes as f64) / sum(&worst, |it| it.tally.count as f64);
+    let message =
+        format!("only {mean:.1} of a wave's {lanes:.0} lanes are active here, while the others wait");
+    let remedy = "give neighbouring threads the same branch and as many iterations: sort or group the elements by their work";
+    let diagnosis = baseline.diagnosis(Cause::Divergence, place, message, remedy);
+    let share = baseline.share_of_waves(sum(&divergent, idle_cycles));
+    Some(Experiment::new(baseline, diagnosis, share).with(&divergent, |it| Ideal::Packed(active(it))))
+}
+
+/// Whether a barrier is one that the program asked for, and not one by which the runtime keeps its own state.
+fn is_programs_barrier(baseline: &Baseline, it: &Instruction) -> bool {
+    let is_at_directive = it.profile.source.as_ref().is_some_and(|at| Some(at.1) == baseline.kernel.line);
+    let is_internal = ["parallel", "_init", "deinit", "reduc", "_omp_reduction"]
+        .iter()
+        .any(|part| it.is_in(&format!("__kmpc_{part}")) || it.is_in("reduc"));
+    let is_named = it.is_in("barrier");
+    it.role == Role::Barrier
+        && (is_named || !it.is_runtime || !is_at_directive && !is_internal && it.profile.source.is_some())
+}
+
+fn barriers(baseline: &Baseline) -> Option<Experiment> {
+    let barriers = unless_empty(baseline.select(|it| is_programs_barrier(baseline, it)))?;
+    let (place, worst) = worst_line(&barriers, cycles_of);
+    let share = |barriers: &[Instruction]| {
+        sum(barriers, cycles_of) / baseline.timing.wave_cycles.total().max(1) as f64
+    };
+    let waves = baseline.setup.grid.teams as f64 * f64::from(baseline.setup.grid.waves_per_team());
+    let times = (sum(&worst, |it| it.tally.count as f64) / waves).round() as u64;
+    let message = format!(
+        "each wave comes to this barrier {}, and waits there for {} of its time",
+        counted(times.max(1), "time", "times"),
+        percent(Some(share(&worst)))
+    );
+    let remedy = "remove the barriers that protect nothing, with `nowait` on a loop, do more work between two barriers, or use \
+                  smaller teams";
+    let diagnosis = baseline.diagnosis(Cause::Barriers, place, message, remedy);
+    let experiment =
+        Experiment::new(baseline, diagnosis, share(&barriers)).with(&barriers, |_| Ideal::NoWait);
+    // In generic mode, barriers are how the other threads wait for the main one's work.
+    (!baseline.has_mode(ExecutionMode::Generic)).then_some(Experiment { may_go_astray: true, ..experiment })
+}
+
+fn runtime(baseline: &Baseline) -> Option<Experiment> {
+    let runtime = unless_empty(baseline.select(|it| it.is_runtime))?;
+    let working = |it: &Instruction| cycles_of(it) - it.tally.cycles.barrier as f64;
+    let count = |it: &Instruction| it.tally.count as f64;
+    let (share, of_instructions) = (
+        baseline.share_of_waves(sum(&runtime, working)),
+        sum(&runtime, count) / sum(&baseline.instructions, count),
+    );
+    let mut profile = Profile::default();
+    profile.add(&baseline.replayed.detail);
+    let costliest =
+        profile.functions().into_iter().find(|it| it.is_runtime).map(|it| it.function).unwrap_or_default();
+    let message = format!(
+        "{} of the wave instructions are the OpenMP runtime's, and its costliest part is {costliest}",
+        percent(Some(of_instructions))
+    );
+    let reduces =
+        sum(&runtime, |it| if it.is_in("reduc") || it.is_in("shuffle") { working(it) } else { 0.0 })
+            > sum(&runtime, working) / 4.0;
+    let remedy = match baseline.has_stock_runtime() {
+        true if baseline.has_mode(ExecutionMode::Generic) => {
+            "the kernel is in generic mode: combine `teams distribute parallel for`, or let the optimiser see all the code \
+             between `teams` and `parallel`"
+        }
+        true if reduces => {
+            "build with `-fopenmp-target-xteam-reduction` if the reduction is of scalars, or use fewer teams, each with more work"
+        }
+        true => {
+            "build with `-fopenmp-target-fast`, which leaves the runtime out of a combined `teams distribute parallel for`"
+        }
+        false => {
+            "give each thread more work for each time that it enters the runtime: use fewer teams, and one combined construct"
+        }
+    };
+    let diagnosis = baseline.diagnosis(Cause::Runtime, worst_line(&runtime, working).0, message, remedy);
+    Some(Experiment::new(baseline, diagnosis, share).with(&runtime, |_| Ideal::Free))
+}
+
+fn stack(baseline: &Baseline) -> Option<Experiment> {
+    let accesses =
+        unless_empty(baseline.select(|it| it.role == Role::Access(Space::Private) && !it.is_runtime))?;
+    let (sectors, occupancy) = (|it: &Instruction| it.tally.sectors.1 as f64, baseline.occupancy);
+    let message = format!(
+        "each lane keeps {} on its stack, which takes {} of the kernel's accesses to the caches",
+        size((occupancy.stack_bytes + occupancy.spill_bytes).into()),
+        percent(Some(sum(&accesses, sectors) / sum(&baseline.instructions, sectors)))
+    );
+    let remedy = "let the values stay in registers: lower a constant `thread_limit`, and index local arrays only by constants, \
+                  in loops that can be unrolled";
+    let diagnosis = baseline.diagnosis(Cause::Stack, worst_line(&accesses, sectors).0, message, remedy);
+    let share = share_of_traffic(baseline, sum(&accesses, sectors));
+    Some(Experiment::new(baseline, diagnosis, share).with(&accesses, |_| Ideal::Free))
+}
+
+fn host_memory(baseline: &Baseline) -> Option<Experiment> {
+    let (gpu, migrated, in_place) =
+        (baseline.gpu, baseline.timing.migrated_bytes, baseline.timing.host_bytes);
+    let crossing = in_place as f64 / gpu.bytes_per_cycle(gpu.link.gb_per_s) / baseline.busy_cycles();
+    let (message, share) = match migrated {
+        0 => (
+            format!("the kernel reads or writes {} in the host's memory, across the link", size(in_place)),
+            crossing.min(1.0),
+        ),
+        _ => (format!("the kernel waits while {} of pages migrate from the host", size(migrated)), 1.0),
+    };
+    let remedy =
+        "keep the data on the device: use explicit maps in place of unified memory, or prefetch the pages";
+    let accesses = baseline.select(|it| it.role == Role::Access(Space::Global) && !it.is_runtime);
+    let place = worst_line(&accesses, |it| it.tally.sectors.1 as f64).0;
+    let diagnosis = baseline.diagnosis(Cause::HostMemory, place, message, remedy);
+    Some(Experiment::new(baseline, diagnosis, share).with_memory(IdealMemory::OnDevice))
+}

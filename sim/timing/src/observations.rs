@@ -1,0 +1,148 @@
+//! What a profiled launch counts beyond its [`Detail`](wavesim_report::Detail), as evidence for its diagnoses.
+
+use std::collections::{BTreeMap, HashMap};
+use std::ops::AddAssign;
+
+use wavesim_ir::{Access, Atomic, AtomicOp, Effect, Operation, Space};
+
+use crate::cost::Cost;
+use crate::execution_unit::ExecutionUnit;
+use crate::recorder::{Executed, ThreadRecord};
+use crate::setup::Setup;
+
+/// The counts of a profiled launch.
+#[derive(Default)]
+pub struct Observations {
+    /// For each instruction that ran, by its index in the module.
+    pub instructions: BTreeMap<u32, Observed>,
+    /// For each wave that ran any of the program's own code, by its team and its number.
+    pub waves: BTreeMap<(u64, u32), Work>,
+    /// The cycles for which the busiest kind of execution unit was occupied, summed over all SIMDs.
+    pub busiest_unit_cycles: u64,
+}
+
+/// What an instruction does.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Role {
+    /// It computes or branches.
+    Arithmetic,
+    /// It loads or stores, in this space.
+    Access(Space),
+    /// It is an atomic in this space.
+    Atomic(Space),
+    /// It waits for the other waves of its team.
+    Barrier,
+    /// It waits for its wave's accesses, or anything else.
+    #[default]
+    Other,
+}
+
+/// The counts of one instruction.
+#[derive(Clone, Default)]
+pub struct Observed {
+    /// What the instruction does. A generic access counts for the space that it used most.
+    pub role: Role,
+    /// Whether the instruction is a compare-and-swap.
+    pub compares: bool,
+    /// Whether the instruction takes much longer than an addition, as divisions and roots do.
+    pub is_slow: bool,
+    /// The lanes that were active, summed over the executions. Scalar instructions count too.
+    pub active_lanes: u64,
+    /// The executions in which one thread did the work of a whole wave or team.
+    pub serial: u64,
+    /// For an atomic in global memory, how often lanes used each address.
+    pub addresses: HashMap<u64, u64>,
+    /// The executions that accessed global memory, the stack and LDS.
+    spaces: [u64; SPACES.len()],
+}
+
+const SPACES: [Space; 3] = [Space::Global, Space::Private, Space::Shared];
+
+/// What a wave did of the program's own code.
+#[derive(Clone, Copy, Default)]
+pub struct Work {
+    /// Its instructions.
+    pub instructions: u64,
+    /// Its vector instructions that accessed global memory.
+    pub accesses: u64,
+}
+
+impl AddAssign for Work {
+    fn add_assign(&mut self, other: Self) {
+        self.instructions += other.instructions;
+        self.accesses += other.accesses;
+    }
+}
+
+impl Observed {
+    /// Counts an execution. `addresses` are those of its lanes, if it is an atomic in global memory.
+    pub(crate) fn add(&mut self, setup: &Setup, executed: &Executed, addresses: &mut Vec<u64>) {
+        let &Executed { mask, number, is_repeated, space, .. } = executed;
+        // The main thread is the first of the team, or in generic mode the first of its last wave.
+        let is_main = mask == 1 && (number == 0 || number as u32 + 1 == setup.grid.waves_per_team());
+        self.active_lanes += u64::from(mask.count_ones());
+        self.serial += u64::from(is_main || is_repeated);
+        SPACES.iter().zip(&mut self.spaces).for_each(|(&it, count)| *count += u64::from(space == Some(it)));
+        addresses.drain(..).for_each(|address| *self.addresses.entry(address).or_default() += 1);
+    }
+
+    fn merge(&mut self, other: &Self) {
+        self.active_lanes += other.active_lanes;
+        self.serial += other.serial;
+        self.spaces.iter_mut().zip(other.spaces).for_each(|(ours, theirs)| *ours += theirs);
+        other
+            .addresses
+            .iter()
+            .for_each(|(&address, count)| *self.addresses.entry(address).or_default() += count);
+    }
+
+    /// Fills in what follows from the instruction's operations, once all counts are in.
+    fn describe(&mut self, setup: &Setup, cost: &Cost) {
+        use AtomicOp::{CompareSwap, CompareSwapFloat};
+        use wavesim_ir::Class::{DoubleTranscendental, Transcendental};
+        let operations = || (cost.step..cost.next_step).map(|step| setup.grid.code.operation(step));
+        let atomic = operations().find_map(|it| match *it {
+            Operation::Memory(Access { effect: Effect::Atomic(Atomic { op, .. }), .. }) => Some(op),
+            _ => None,
+        });
+        let spaces = SPACES.into_iter().zip(self.spaces).filter(|&(_, count)| count > 0);
+        self.role = match spaces.max_by_key(|&(_, count)| count) {
+            Some((space, _)) if atomic.is_some() => Role::Atomic(space),
+            Some((space, _)) => Role::Access(space),
+            None if operations().any(|it| matches!(it, Operation::Barrier | Operation::NamedBarrier(_))) => {
+                Role::Barrier
+            }
+            None if cost.is_local && cost.unit != ExecutionUnit::Sequencer => Role::Arithmetic,
+            None => Role::Other,
+        };
+        self.compares = matches!(atomic, Some(CompareSwap | CompareSwapFloat));
+        self.is_slow = matches!(cost.class, Transcendental | DoubleTranscendental)
+            || cost.usage.is_some_and(|it| it.issues >= 8);
+    }
+}
+
+impl Observations {
+    /// The sums over the records of all host threads.
+    pub(crate) fn new<'a>(setup: &Setup, threads: impl Iterator<Item = &'a ThreadRecord>) -> Self {
+        let (mut by_step, mut waves) =
+            (BTreeMap::<usize, (u64, Observed)>::new(), BTreeMap::<_, Work>::new());
+        for thread in threads {
+            for (&step, tally) in &thread.tallies {
+                let (count, observed) = by_step.entry(step).or_default();
+                *count += tally.counts.count;
+                observed.merge(&tally.observed);
+            }
+            thread.waves.iter().for_each(|(&wave, &work)| *waves.entry(wave).or_default() += work);
+        }
+        let (mut instructions, mut unit_cycles) = (BTreeMap::new(), [0.0; ExecutionUnit::COUNT]);
+        for (step, (count, mut observed)) in by_step {
+            let cost = Cost::new(setup, step);
+            for (unit, time) in [(cost.unit, cost.unit_time), (ExecutionUnit::IssuePort, cost.port_time)] {
+                unit_cycles[unit as usize] += count as f64 * time.as_cycles();
+            }
+            observed.describe(setup, &cost);
+            instructions.insert(setup.grid.code.steps[step].instruction, observed);
+        }
+        Self { instructions, waves, busiest_unit_cycles: unit_cycles.into_iter().fold(0.0, f64::max) as u64 }
+    }
+}
