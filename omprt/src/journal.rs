@@ -9,6 +9,7 @@ use wavesim_report::Finding;
 
 use crate::channel::{self, Channel, Event, Process};
 use crate::console;
+use crate::waste::WasteFinder;
 
 unsafe extern "C" {
     fn on_exit(handler: extern "C" fn(c_int, *mut c_void), argument: *mut c_void) -> c_int;
@@ -54,13 +55,20 @@ fn describe() -> Process {
     }
 }
 
-/// Records an exit status that the parent would see as success. A forked child's 0 is left out, since it does not say
-/// how the registered process ends.
+/// Records the needless transfers, and an exit status that the parent would see as success. A forked child's 0 is left
+/// out, since it does not say how the registered process ends.
 pub(crate) fn note_exit(status: c_int) {
     let Some(Ok(Registered { id, channel })) = REGISTERED.get() else { return };
+    report_waste(false);
     if status % 256 == 0 && (status != 0 || *id == std::process::id()) {
         channel.journal.record_exit(*id, status).ok();
     }
+}
+
+/// A forked child leaves the transfers that it has inherited to its parent.
+fn report_waste(was_stopped: bool) {
+    let waste = WasteFinder::get().filter(|it| it.process == std::process::id());
+    waste.inspect(|waste| waste.report(was_stopped));
 }
 
 /// Appends an event to the journal, or ends the program if that fails. A process that is not registered has no
@@ -81,6 +89,7 @@ pub(crate) fn report(finding: impl Into<Box<Finding>>) {
 /// Records a finding and ends the program, as a real driver does after a device fault. The command prints the finding.
 pub(crate) fn fail(finding: impl Into<Box<Finding>>) -> ! {
     report(Finding { is_fatal: true, ..*finding.into() });
+    report_waste(true);
     exit_with_failure()
 }
 

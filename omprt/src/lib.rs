@@ -42,6 +42,7 @@ mod target_tasks;
 mod threads;
 mod timeline;
 mod unmapping;
+mod waste;
 mod worker;
 
 pub use level_zero::native_xe_code;

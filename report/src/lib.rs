@@ -35,4 +35,4 @@ pub use table::Table;
 pub use timing::{CacheCounts, Hotspot, Requests, Timing};
 pub use totals::{KernelTotals, Totals};
 pub use transfer::{Direction, Transfer};
-pub use waste::WastedTransfer;
+pub use waste::{WasteKind, WastedTransfer};

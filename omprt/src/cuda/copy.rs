@@ -83,6 +83,7 @@ impl Driver {
             platform.check_range(to, size).and(platform.check_range(from, size))?;
         }
         let (route, bytes) = (platform.route(to, from), (size * rows.len()) as u64);
+        let origin = if rows.len() == 1 { platform.origin(to, from, size) } else { None };
         let must_finish = self.allocation_at(to).is_none() || route.is_none();
         if must_finish {
             stream.synchronize();
@@ -102,7 +103,8 @@ impl Driver {
                 unsafe { platform.copy_or_fail(to, from, size) }
             }
         };
-        let work = move |after| platform.transfer(route, bytes, after, copy).end;
+        let work =
+            move |after| platform.with_origin(origin, || platform.transfer(route, bytes, after, copy)).end;
         match must_finish || reads_in_place {
             true => stream.run_inline(work),
             false => stream.run_or_submit(work)?,

@@ -3,6 +3,7 @@
 
 use std::ffi::{c_int, c_uint, c_void};
 use std::ptr;
+use std::sync::Arc;
 
 use wavesim_sim::memory::{Purpose, Section};
 
@@ -10,7 +11,8 @@ use super::api::*;
 use super::entry::{Entry, MapArrays, Variable};
 use super::library::Libgomp;
 use super::mappings;
-use crate::mapping::Directive;
+use crate::mapping::{self, Directive};
+use crate::waste::InConstruct;
 
 /// The smallest alignment that libgomp gives an allocation.
 const MIN_ALIGNMENT: u64 = 8;
@@ -18,6 +20,8 @@ const MIN_ALIGNMENT: u64 = 8;
 struct Construct {
     device: c_int,
     entries: Vec<Entry>,
+    /// The construct to which its copies belong, if the run looks for needless transfers.
+    attributed: Option<Arc<mapping::Construct>>,
 }
 
 impl Construct {
@@ -29,6 +33,7 @@ impl Construct {
         let mut is_new =
             device.iter().flat_map(|it| it.needs_allocation(&variables)).collect::<Vec<_>>().into_iter();
         variables.retain(|_| is_new.next() == Some(true));
+        let _in_construct = self.attributed.clone().map(InConstruct::resume);
         let (count, hosts, sizes, kinds) = list.as_arguments();
         // SAFETY: the list is a copy of the program's.
         unsafe { (libgomp.enter_exit_data)(self.device, count, hosts, sizes, kinds, 0, ptr::null_mut()) };
@@ -74,11 +79,13 @@ unsafe extern "C" fn GOMP_target_enter_exit_data(
     let directive =
         if flags & !GOMP_TARGET_FLAG_NOWAIT == 0 { Directive::EnterData } else { Directive::ExitData };
     let device = libgomp.device(number).inspect(|device| mappings::enter(device, directive, &entries));
+    let in_construct = mappings::attribute_copies(directive, &entries);
     let Some(device) = device.filter(|_| directive == Directive::EnterData) else {
         // SAFETY: the arguments are the caller's.
         return unsafe { (libgomp.enter_exit_data)(number, count, hosts, sizes, kinds, flags, depend) };
     };
-    let construct = Construct { device: device.number, entries };
+    let construct =
+        Construct { device: device.number, entries, attributed: in_construct.map(InConstruct::suspend) };
     if depend.is_null() {
         return construct.enter();
     }

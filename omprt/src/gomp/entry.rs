@@ -64,15 +64,19 @@ impl Entry {
         Some(Item { host: self.host..self.host.checked_add(size)?, clause, ..Item::default() })
     }
 
+    /// Whether the entry is for a pointer, whose copy libgomp sets to a device address.
+    pub fn is_pointer(self) -> bool {
+        self.kind() == Some(Kind::Pointer)
+            || [GOMP_MAP_ALWAYS_POINTER, GOMP_MAP_ATTACH, GOMP_MAP_ATTACH_ZERO_LENGTH_ARRAY_SECTION]
+                .contains(&self.code())
+    }
+
     /// The host's bytes whose new copy libgomp writes because of this entry.
     pub fn written_bytes(self) -> Option<Range<u64>> {
-        let is_pointer =
-            [GOMP_MAP_ALWAYS_POINTER, GOMP_MAP_ATTACH, GOMP_MAP_ATTACH_ZERO_LENGTH_ARRAY_SECTION]
-                .contains(&self.code());
         let size = match self.kind()? {
             Kind::Descriptor | Kind::Firstprivate => self.size,
             Kind::Opaque | Kind::Present if self.code() & GOMP_MAP_TO != 0 => self.size,
-            kind if is_pointer || kind == Kind::Pointer => 8,
+            _ if self.is_pointer() => 8,
             _ => return None,
         };
         Some(self.host..self.host.checked_add(size)?)

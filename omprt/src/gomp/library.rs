@@ -27,7 +27,7 @@ pub(super) struct Libgomp {
         unsafe extern "C" fn(Code, Pointer, Pointer, usize, usize, bool, c_uint, Pointer, c_int, Pointer),
     /// The address of `GOMP_PLUGIN_error`.
     pub plugin_error: usize,
-    end_data: unsafe extern "C" fn(),
+    pub end_data: unsafe extern "C" fn(),
     default_device: extern "C" fn() -> c_int,
     is_present: extern "C" fn(u64, c_int) -> c_int,
     /// Whether this libgomp is from GCC 11 or later, and so supports every call and map kind that is used here.
@@ -45,7 +45,7 @@ unsafe fn symbol(library: Pointer, name: &CStr) -> Option<Pointer> {
 fn open() -> Option<Pointer> {
     const FLAGS: c_int = libc::RTLD_LAZY | libc::RTLD_NOLOAD;
     // A function of libgomp's that this library does not stand in for.
-    const NAME: &CStr = c"GOMP_target_end_data";
+    const NAME: &CStr = c"GOMP_target_update";
     // SAFETY: the names are C strings, nothing is loaded, and zeros are a valid `Dl_info`.
     unsafe {
         // If libgomp came with a library that was opened by `dlopen`, only that library's handle leads to it.

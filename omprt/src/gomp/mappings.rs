@@ -12,9 +12,36 @@ use super::entry::{Entry, Variable};
 use super::library::Device;
 use crate::boundary::driver_call;
 use crate::mapping::{self, Construct, Directive, Item, Mappings};
+use crate::platform::Platform;
+use crate::waste::InConstruct;
 
 fn construct(directive: Directive, entries: &[Entry]) -> Construct {
-    Construct::new(directive, entries.iter().filter_map(|entry| entry.item()).collect())
+    let mut construct = Construct::new(directive, entries.iter().filter_map(|entry| entry.item()).collect());
+    construct.attached = entries.iter().filter(|entry| entry.is_pointer()).map(|entry| entry.host).collect();
+    construct
+}
+
+/// Has this thread's copies belong to a construct, if the run looks for needless transfers.
+pub(super) fn attribute_copies(directive: Directive, entries: &[Entry]) -> Option<InConstruct> {
+    InConstruct::enter(|| construct(directive, entries))
+}
+
+/// Tells the search for needless transfers of the items in a new variable, which libgomp may have copied in one transfer
+/// with their neighbours.
+fn note_copied_together(entries: &[Entry], variable: &Variable, copy: u64) {
+    let Some((platform, waste)) = Platform::get().and_then(|it| Some((it, it.waste.as_ref()?))) else {
+        return;
+    };
+    let is_copied =
+        |it: &Item| it.clause.to && variable.host.start <= it.host.start && it.host.end <= variable.host.end;
+    driver_call(|| {
+        for item in entries.iter().filter_map(|entry| entry.item()).filter(is_copied) {
+            let copy = copy + (item.host.start - variable.host.start);
+            let Some(route) = platform.route(copy, item.host.start) else { continue };
+            let time_ns = route.time_ns(&platform.gpu, item.size()) - route.time_ns(&platform.gpu, 0);
+            waste.copied_with_neighbours(item.host, copy, time_ns);
+        }
+    });
 }
 
 /// Checks a construct that is about to run on a device.
@@ -39,8 +66,9 @@ pub(super) fn allocated<'a>(
     memory: &Memory,
     directive: Directive,
     entries: &[Entry],
-    variables: impl Iterator<Item = (&'a Variable, u64)>,
+    variables: impl Iterator<Item = (&'a Variable, u64)> + Clone,
 ) {
+    variables.clone().for_each(|(variable, copy)| note_copied_together(entries, variable, copy));
     let Some(mappings) = Mappings::get() else { return };
     driver_call(|| {
         let construct = construct(directive, entries);

@@ -15,8 +15,9 @@ mod gaps;
 mod library;
 mod mappings;
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::ffi::{c_int, c_uint, c_void};
+use std::sync::Arc;
 use std::{ptr, slice};
 
 use api::*;
@@ -26,11 +27,14 @@ use gaps::ListWithGaps;
 use library::Libgomp;
 use wavesim_sim::memory::{Memory, Purpose};
 
-use crate::mapping::Directive;
+use crate::mapping::{Construct, Directive};
+use crate::waste::{InConstruct, WasteFinder};
 
 thread_local! {
     /// The map list of the `target` construct that this thread is in, if gaps were added to the list.
     static TARGET: Cell<*const ListWithGaps> = const { Cell::new(ptr::null()) };
+    /// The `target data` regions that this thread is in, if the run looks for needless transfers.
+    static DATA_REGIONS: RefCell<Vec<Arc<Construct>>> = const { RefCell::new(Vec::new()) };
 }
 
 /// Takes the arguments of each launch. When libgomp launches a construct with gaps, the kernel's table of addresses has
@@ -71,6 +75,7 @@ unsafe extern "C" fn GOMP_target_ext(
     let offload_device = libgomp.device(device).filter(|device| device.is_present(function as u64));
     offload_device.iter().for_each(|device| mappings::enter(device, Directive::Target, &entries));
     let with_gaps = offload_device.and_then(|device| ListWithGaps::for_target(&device, &entries));
+    let _in_construct = mappings::attribute_copies(Directive::Target, &entries);
     let outer = TARGET.replace(with_gaps.as_ref().map_or(ptr::null(), ptr::from_ref));
     // SAFETY: the arguments are the caller's, or describe the same variables.
     unsafe {
@@ -101,6 +106,11 @@ unsafe extern "C" fn GOMP_target_data_ext(
     let entries = unsafe { Entry::list(count, hosts, sizes, kinds) };
     let device =
         libgomp.device(number).inspect(|device| mappings::enter(device, Directive::EnterData, &entries));
+    let region = mappings::attribute_copies(Directive::EnterData, &entries).map(InConstruct::suspend);
+    region
+        .iter()
+        .for_each(|it| _ = DATA_REGIONS.try_with(|regions| regions.borrow_mut().push(Arc::clone(it))));
+    let _in_construct = region.map(InConstruct::resume);
     let with_gaps = device.and_then(|device| Some((ListWithGaps::new(&device, &entries)?, device)));
     let Some((with_gaps, device)) = with_gaps else {
         // SAFETY: the arguments are the caller's.
@@ -121,6 +131,14 @@ unsafe extern "C" fn GOMP_target_data_ext(
 }
 
 #[unsafe(no_mangle)]
+unsafe extern "C" fn GOMP_target_end_data() {
+    let region = WasteFinder::get().and_then(|_| DATA_REGIONS.try_with(|it| it.borrow_mut().pop()).ok()?);
+    let _in_construct = region.map(InConstruct::resume);
+    // SAFETY: the caller has begun a region.
+    unsafe { (Libgomp::get().end_data)() }
+}
+
+#[unsafe(no_mangle)]
 unsafe extern "C" fn GOMP_target_update_ext(
     number: c_int,
     count: usize,
@@ -134,6 +152,7 @@ unsafe extern "C" fn GOMP_target_update_ext(
     // SAFETY: the compiler passes arrays of `count` elements.
     let entries = unsafe { Entry::list(count, hosts, sizes, kinds) };
     libgomp.device(number).inspect(|device| mappings::enter(device, Directive::Update, &entries));
+    let _in_construct = mappings::attribute_copies(Directive::Update, &entries);
     // SAFETY: the arguments are the caller's.
     unsafe { (libgomp.update)(number, count, hosts, sizes, kinds, flags, depend) }
 }

@@ -48,13 +48,15 @@ impl Runtime {
             host::discount_staging(size as u64);
         }
         let route = self.platform.route_with_locking(to, from, size);
+        let origin = self.platform.origin(to, from, size);
+        let copy = move || {
+            if size > 0 {
+                // SAFETY: the caller keeps host memory valid until the copy completes.
+                unsafe { self.platform.copy_or_fail(to, from, size) }
+            }
+        };
         self.run_after(dependencies, Some(completion), move |after| {
-            self.platform.transfer(route, size as u64, after, || {
-                if size > 0 {
-                    // SAFETY: the caller keeps host memory valid until the copy completes.
-                    unsafe { self.platform.copy_or_fail(to, from, size) }
-                }
-            })
+            self.platform.with_origin(origin, || self.platform.transfer(route, size as u64, after, copy))
         })
     }
 
@@ -126,6 +128,7 @@ exports! {
         let fill = || {
             platform.memory.fill(pointer, word, count).map_err(|_| Error::InvalidAllocation)?;
             platform.note_written(pointer, bytes as u64);
+            platform.waste.iter().for_each(|waste| waste.filled(pointer, bytes as u64));
             Ok(())
         };
         runtime.transfer_blocking(platform.fill_route(pointer), bytes, fill)

@@ -54,7 +54,10 @@ impl Driver {
         [to, from].into_iter().try_for_each(|address| self.check_range("a copy", address, size))?;
         // SAFETY: the caller guarantees that host memory is valid.
         let copy = move || unsafe { self.platform.copy_or_fail(to, from, size) };
-        let copy = Work::transfer(self, self.platform.route(to, from), size as u64, copy);
+        let (route, origin) = (self.platform.route(to, from), self.platform.origin(to, from, size));
+        let copy = Work::Inline(Box::new(move |after| {
+            self.platform.with_origin(origin, || self.platform.transfer(route, size as u64, after, copy))
+        }));
         self.append(list, if size == 0 { Work::nothing(self) } else { copy }, events)
     }
 

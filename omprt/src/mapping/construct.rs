@@ -1,12 +1,13 @@
 //! A construct that maps or copies data, in a form that is common to all OpenMP runtimes.
 
-use std::cell::OnceCell;
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use wavesim_loader::Location;
 use wavesim_loader::variables::{Query, StackFrame, Variable};
 
 use super::host_bounds;
+use super::label::Description;
 use crate::host_memory::stack::{self, Call, LoadedFile};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -53,12 +54,14 @@ pub(crate) struct Construct {
     pub items: Vec<Item>,
     /// The directive's line, if the compiler tells the runtime.
     pub given: Option<Location>,
-    calls: OnceCell<Vec<Call>>,
+    /// The host's addresses of the pointers whose copies the runtime sets to point to the copies of items.
+    pub attached: Vec<u64>,
+    calls: OnceLock<Vec<Call>>,
 }
 
 impl Construct {
     pub fn new(directive: Directive, items: Vec<Item>) -> Self {
-        Self { directive, items, given: None, calls: OnceCell::new() }
+        Self { directive, items, given: None, attached: Vec::new(), calls: OnceLock::new() }
     }
 
     /// The calls that have led to the construct, innermost first.
@@ -81,6 +84,11 @@ impl Construct {
 
     pub fn is_fortran(&self) -> bool {
         self.caller().is_some_and(|call| call.file.debug.is_fortran(call.code()))
+    }
+
+    /// An item as the compiler prints it, or else the name of its variable.
+    pub fn name(&self, item: &Item) -> Option<String> {
+        item.text.clone().or_else(|| Description::of_item(self, item).variable_name())
     }
 
     /// The variable that an item is a part of, if the debug information tells.

@@ -86,6 +86,10 @@ impl Description {
         self.is_fortran || self.variable.as_ref().is_some_and(|it| it.is_fortran)
     }
 
+    pub fn variable_name(&self) -> Option<String> {
+        self.variable.as_ref().map(|it| it.name.clone())
+    }
+
     /// The list item, such as `a[0:n]`.
     fn item(&self) -> Option<String> {
         let from_variable = || Some(self.variable.as_ref()?.section(self.host.start, self.size()));

@@ -10,6 +10,7 @@ use wavesim_loader::Location;
 
 use super::{Clause, Construct, Directive, Item, Mappings};
 use crate::boundary::driver_call;
+use crate::waste::InConstruct;
 
 // Bits of a map type
 const TO: u64 = 0x1;
@@ -89,7 +90,7 @@ impl MapList {
         }
         // SAFETY: the text of a place is null or a C string.
         let place = place.map(|place| unsafe { fields(place.text) }).unwrap_or_default();
-        let (mut items, mut with_mapper) = (Vec::<Option<Item>>::new(), None);
+        let (mut items, mut with_mapper, mut attached) = (Vec::<Option<Item>>::new(), None, Vec::new());
         for index in 0..self.count as usize {
             let [base, begin, size, flags] =
                 [self.bases, self.begins, self.sizes, self.types].map(|it| at(it, index).unwrap_or(0));
@@ -114,6 +115,7 @@ impl MapList {
                 }
                 text = text.or_else(|| parent.text.clone());
             }
+            attached.extend(has(POINTER_AND_OBJECT | ATTACH).then_some(base));
             let base = (!has(POINTER_AND_OBJECT)).then_some(base);
             let item = end.filter(|_| !has(LITERAL | NON_CONTIGUOUS | ATTACH)).map(|end| Item {
                 host: begin..end,
@@ -125,6 +127,7 @@ impl MapList {
             items.push(item);
         }
         let mut construct = Construct::new(directive, items.into_iter().flatten().collect());
+        construct.attached = attached;
         let line = place.get(2).and_then(|line| line.parse().ok()).filter(|&line| line > 0);
         construct.given = line.zip(place.into_iter().next()).map(|(line, file)| Location { file, line });
         Current { construct, with_mapper, last_part: None }
@@ -141,6 +144,9 @@ unsafe fn within<T>(
     list: Option<&MapList>,
     forward: impl FnOnce() -> T,
 ) -> T {
+    // SAFETY: the caller guarantees the list.
+    let _in_construct =
+        list.and_then(|it| InConstruct::enter(|| unsafe { it.read(directive, place) }.construct));
     let Some((list, mappings)) = list.zip(Mappings::get()) else { return forward() };
     let current = driver_call(|| {
         // SAFETY: the caller guarantees the list.

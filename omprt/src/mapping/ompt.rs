@@ -9,8 +9,10 @@ use std::ffi::{CStr, c_char, c_int, c_void};
 use std::ptr;
 
 use super::llvm;
+use crate::boundary::driver_call;
 use crate::call_stack::{Frame, frames};
 use crate::interpose::find;
+use crate::waste::WasteFinder;
 
 // From `omp-tools.h`
 const OMPT_CALLBACK_TARGET_DATA_OP_EMI: c_int = 34;
@@ -19,6 +21,7 @@ const OMPT_SCOPE_END: c_int = 2;
 const OMPT_TARGET_DATA_ALLOC: c_int = 1;
 const OMPT_TARGET_DATA_TRANSFER_TO_DEVICE: c_int = 2;
 const OMPT_TARGET_DATA_TRANSFER_FROM_DEVICE: c_int = 3;
+const OMPT_TARGET_DATA_DELETE: c_int = 4;
 
 /// Whether a call of `dlopen` for a file with this name is libomptarget's search for tools, and the program has none.
 pub(crate) fn is_search_for_tools(name: &[u8]) -> bool {
@@ -83,4 +86,12 @@ extern "C" fn on_data_operation(
         (OMPT_TARGET_DATA_TRANSFER_FROM_DEVICE, OMPT_SCOPE_BEGIN) => llvm::will_copy(destination, source),
         _ => {}
     }
+    let Some(waste) = WasteFinder::get() else { return };
+    driver_call(|| match (operation, endpoint) {
+        (OMPT_TARGET_DATA_ALLOC, OMPT_SCOPE_END) => waste.block_allocated(destination, size),
+        (OMPT_TARGET_DATA_TRANSFER_TO_DEVICE, OMPT_SCOPE_BEGIN) => waste.will_copy(source, destination),
+        (OMPT_TARGET_DATA_TRANSFER_FROM_DEVICE, OMPT_SCOPE_BEGIN) => waste.will_copy(destination, source),
+        (OMPT_TARGET_DATA_DELETE, OMPT_SCOPE_BEGIN) => waste.block_deleted(source),
+        _ => {}
+    })
 }

@@ -301,6 +301,7 @@ impl Platform {
     pub fn free(&self, base: u64) -> Result<(), MemoryError> {
         let size = self.memory.allocation(base).map_or(0, |it| it.size);
         Mappings::of(self).inspect(|mappings| mappings.freed(base..base + size));
+        self.waste.iter().for_each(|waste| waste.freed(base, size));
         self.releasing(&(base..base + size), || self.memory.free(base))
     }
 }

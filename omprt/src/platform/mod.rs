@@ -25,6 +25,7 @@ use crate::host_check::HostCheck;
 use crate::mapping::Mappings;
 use crate::overlap::Overlaps;
 use crate::timeline::{Moment, Span, Timeline};
+use crate::waste::WasteFinder;
 use crate::{clock, console, fork, host_addresses, host_fault, journal, progress, scheduler};
 
 pub(crate) struct Platform {
@@ -34,6 +35,8 @@ pub(crate) struct Platform {
     pub devices: Vec<Device>,
     pub timeline: Timeline,
     pub host_check: HostCheck,
+    /// Present if the run looks for needless transfers.
+    pub waste: Option<WasteFinder>,
     /// The number by which the journal knows this process.
     process: u32,
     counters: SharedCounters,
@@ -79,7 +82,10 @@ impl Platform {
                 .with_jit_threshold(settings.jit_threshold)
                 .with_selection(settings.selection.clone())
                 .with_recording(settings.recording.clone())
-                .with_console(Box::new(|text| progress::hide(|| console::print(text))));
+                .with_console(Box::new(|text| {
+                    WasteFinder::get().inspect(|waste| waste.printed());
+                    progress::hide(|| console::print(text))
+                }));
             progress::watcher().into_iter().fold(device, Device::with_watcher)
         };
         let devices = (0..settings.devices).map(device).collect();
@@ -90,6 +96,7 @@ impl Platform {
             gpu: settings.gpu,
             checks: settings.checks,
             host_check: HostCheck::new(Arc::clone(&memory), settings.checks),
+            waste: settings.recording.explains.then(|| WasteFinder::new(Arc::clone(&memory))),
             memory,
             devices,
             timeline: Timeline::new(settings.options.mode, settings.devices as usize),
@@ -152,8 +159,12 @@ impl Platform {
         let overlaps = [&self.overlaps_on[device], &self.overlaps];
         overlaps.iter().for_each(|it| it.lock().begin_launch());
         mappings.inspect(|mappings| mappings.before_launch());
+        let running = self.waste.as_ref().map(|waste| (waste, waste.begin_launch()));
         let outcome = scheduler::run_launch(device, kernel, launch, after).await;
         let mut launch = outcome.unwrap_or_else(|finding| journal::fail(finding));
+        if let Some((waste, running)) = running {
+            waste.end_launch(running, launch.detail.as_ref().and_then(|it| it.footprint.as_ref()));
+        }
         mappings.inspect(|mappings| mappings.after_launch(is_target_region));
         self.after_launch(launch.timing.as_ref().is_some_and(|timing| !timing.estimated));
         let span = match launch.start_ns.zip(launch.timing.as_ref()) {

@@ -14,6 +14,7 @@ use crate::journal;
 use crate::mapping::Mappings;
 use crate::route::{Crossing, Route};
 use crate::timeline::{Moment, Span};
+use crate::waste::Origin;
 
 impl Platform {
     /// Makes a copy or a fill with `work`, and puts it on the timeline no earlier than `after`. A transfer with no
@@ -36,6 +37,20 @@ impl Platform {
         };
         journal::record(&Event::Transfer(transfer));
         span
+    }
+
+    /// The directive and the variable of a copy, if the run looks for needless transfers and the copy is the program's
+    /// own. Only the thread that submits the copy can tell.
+    pub fn origin(&self, to: u64, from: u64, size: usize) -> Option<Origin> {
+        self.waste.as_ref()?.origin(to, from, size as u64)
+    }
+
+    /// Runs `transfer`, which makes the copy that has this [origin](Self::origin).
+    pub fn with_origin(&self, origin: Option<Origin>, transfer: impl FnOnce() -> Span) -> Span {
+        match self.waste.as_ref().zip(origin) {
+            Some((waste, origin)) => waste.judge(origin, transfer),
+            None => transfer(),
+        }
     }
 
     /// Puts a transfer on the timeline no earlier than `after`, and describes it. Gives `None` in functional mode.
@@ -136,6 +151,7 @@ impl Platform {
             }?
         }
         Mappings::of(self).inspect(|mappings| mappings.copied(to, from, size as u64));
+        self.waste.iter().for_each(|waste| waste.copied(to, from, size as u64));
         Ok(())
     }
 
