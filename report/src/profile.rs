@@ -4,9 +4,6 @@ use std::collections::BTreeMap;
 
 use crate::{Detail, InstructionCounts, InstructionProfile};
 
-/// The name of the runtime's code that has no function of its own left.
-const INLINED_RUNTIME: &str = "the code of a directive";
-
 /// The sums over the profiled launches of one kernel.
 #[derive(Clone, Debug, Default)]
 pub struct Profile {
@@ -42,6 +39,9 @@ pub struct FunctionCycles {
 }
 
 impl Profile {
+    /// The name of the runtime's code, and the compiler's for a directive, that has no function of its own left.
+    pub const INLINED_RUNTIME: &str = "inlined runtime code";
+
     /// Adds a launch, if it was profiled.
     pub fn add(&mut self, detail: &Detail) {
         self.launches += u64::from(!detail.instructions.is_empty());
@@ -123,6 +123,7 @@ fn shown<'a>(functions: impl Iterator<Item = &'a String>, is_runtime: bool) -> V
     let mut names: Vec<&str> = Vec::new();
     for name in functions {
         names.push(match name {
+            _ if name.ends_with("reduction_func") => "the reduction's combiner",
             _ if name.contains("_omp_outlined") || name.contains("..omp_par") => OUTLINED[1],
             _ if name.starts_with("__omp_offloading_") => OUTLINED[0],
             _ if name.contains("$_omp_fn$") => {
@@ -135,7 +136,7 @@ fn shown<'a>(functions: impl Iterator<Item = &'a String>, is_runtime: bool) -> V
     let is_in_region = names.last().is_none_or(|name| OUTLINED.contains(name));
     names
         .into_iter()
-        .chain((is_runtime && is_in_region).then_some(INLINED_RUNTIME))
+        .chain((is_runtime && is_in_region).then_some(Profile::INLINED_RUNTIME))
         .map(String::from)
         .collect()
 }
@@ -180,7 +181,7 @@ mod tests {
                 "target region 5",
                 "target region;f 25",
                 "target region;g;f 75",
-                "target region;the code of a directive 7"
+                "target region;inlined runtime code 7"
             ]
         );
         let functions =

@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 
 use wavesim_report::units::{counted, grouped, percent, time};
-use wavesim_report::{Cause, Diagnosis, ExecutionMode};
+use wavesim_report::{Cause, Diagnosis, ExecutionMode, Share};
 use wavesim_timing::Work;
 
 use super::baseline::{Baseline, Instruction, sum, worst_line};
@@ -20,35 +20,44 @@ pub(super) fn diagnoses(baseline: &Baseline) -> Vec<Diagnosis> {
 /// The busy cycles of the launch if its work were spread evenly over the GPU.
 ///
 /// So many `waves` would then share `wave_cycles`, and each instruction would do the work of `packing` present ones. The
-/// launch takes as long as those waves do, or as its busiest resource does, after the wait for its first data.
-fn spread(baseline: &Baseline, wave_cycles: u64, waves: f64, packing: f64) -> f64 {
+/// launch waits for its first data, and then for those waves and for its busiest resource, which overlap in part.
+fn spread(baseline: &Baseline, wave_cycles: f64, waves: f64, packing: f64) -> f64 {
     let Baseline { gpu, instructions, .. } = baseline;
     let (units, sector_bytes) = (f64::from(gpu.compute_units), f64::from(gpu.l1.sector_size()));
-    let in_units = [
-        wave_cycles as f64 / waves,
-        baseline.replayed.observations.busiest_unit_cycles as f64 / baseline.simds(),
-        sum(instructions, |it| it.tally.lds_cycles.1 as f64) / units,
-        sum(instructions, |it| it.tally.sectors.1 as f64) * sector_bytes
-            / f64::from(gpu.l1.bytes_per_cycle)
-            / units,
-    ];
+    // Packing saves only the accesses' useful part: scattered lanes touch as many sectors in any wave.
+    let packed = |Share(least, actual): Share| (actual - least) as f64 + least as f64 / packing;
     // Atomics on one address take turns however many threads make them.
     let crowds =
         instructions.iter().filter_map(|it| it.observed.addresses.values().max().filter(|_| !it.is_runtime));
-    let atomics = crowds.max().map_or(0, |&count| count * u64::from(gpu.l2.atomic_cycles)) as f64;
-    let busiest =
-        in_units.into_iter().map(|it| it / packing).fold(baseline.hbm_traffic().1.max(atomics), f64::max);
-    f64::from(2 * gpu.hbm.latency) + busiest
+    let resources = [
+        baseline.replayed.observations.busiest_unit_cycles as f64 / baseline.simds() / packing,
+        sum(instructions, |it| packed(it.tally.lds_cycles)) / units,
+        sum(instructions, |it| packed(it.tally.sectors)) * sector_bytes
+            / f64::from(gpu.l1.bytes_per_cycle)
+            / units,
+        baseline.hbm_traffic().1,
+        crowds.max().map_or(0, |&count| count * u64::from(gpu.l2.atomic_cycles)) as f64,
+    ];
+    f64::from(2 * gpu.hbm.latency)
+        + resources.into_iter().fold(0.0, f64::max).hypot(wave_cycles / waves / packing)
+}
+
+/// The busy cycles of the launch if its threads' loops were shared among enough waves to half fill the GPU. A thread then
+/// has no next iteration to overlap with, and waits for each of its accesses.
+fn spread_over_more_threads(baseline: &Baseline, packing: f64) -> f64 {
+    let accesses: u64 = baseline.replayed.observations.waves.iter().map(|(_, it)| it.accesses).sum();
+    let wave_cycles = working_cycles(baseline).max(accesses * u64::from(baseline.gpu.hbm.latency));
+    spread(
+        baseline,
+        wave_cycles as f64,
+        f64::from(baseline.gpu.compute_units * baseline.gpu.waves_per_cu()) / 2.0,
+        packing,
+    )
 }
 
 /// The wave cycles in which waves did not wait for the rest of their team.
 fn working_cycles(baseline: &Baseline) -> u64 {
     baseline.timing.wave_cycles.total() - baseline.timing.wave_cycles.barrier
-}
-
-/// The waves of a GPU that is half full, which is enough to hide most latencies.
-fn enough_waves(baseline: &Baseline) -> f64 {
-    f64::from(baseline.gpu.compute_units * baseline.gpu.waves_per_cu()) / 2.0
 }
 
 /// One thread of each team does most of the work, or under GCC one lane's worth of each wave.
@@ -71,7 +80,7 @@ fn serial_code(baseline: &Baseline) -> Option<Diagnosis> {
         ),
     };
     let packing = 1.0 / (1.0 - share + share / f64::from(lanes));
-    let cycles = spread(baseline, working_cycles(baseline), enough_waves(baseline), packing);
+    let cycles = spread_over_more_threads(baseline, packing);
     Some(baseline.estimated(
         baseline.diagnosis(Cause::Parallelism, worst_line(&own, serial).0, message, remedy),
         cycles,
@@ -86,7 +95,7 @@ fn work_of_teams(baseline: &Baseline) -> Vec<Work> {
         .observations
         .waves
         .iter()
-        .for_each(|(&(team, _), &work)| *teams.entry(team).or_default() += work);
+        .for_each(|&(team, work)| *teams.entry(team).or_default() += work);
     teams.into_values().collect()
 }
 
@@ -107,7 +116,7 @@ fn imbalance(baseline: &Baseline) -> Option<Diagnosis> {
         f64::from(grid.waves_per_team() - u32::from(baseline.has_mode(ExecutionMode::Generic))).max(1.0);
     let of_teams = teams.iter().map(|it| it.instructions).max()? as f64 * grid.teams as f64 / all;
     let of_waves =
-        waves.values().map(|it| it.instructions).max()? as f64 * grid.teams as f64 * waves_per_team / all;
+        waves.iter().map(|(_, it)| it.instructions).max()? as f64 * grid.teams as f64 * waves_per_team / all;
     let (idle, threads) = (idle_teams(baseline), grid.threads_per_team);
     let dealing = "deal the iterations out in small chunks, with `dist_schedule(static, N)` and `schedule(static, 1)`, and split the longest";
     let (message, remedy) = match () {
@@ -133,7 +142,7 @@ fn imbalance(baseline: &Baseline) -> Option<Diagnosis> {
         working_cycles(baseline)
     };
     let at_once = grid.teams.min(grid.resident_teams()) as f64 * waves_per_team;
-    let cycles = spread(baseline, wave_cycles, at_once, 1.0).max(baseline.busy_cycles() / of_waves);
+    let cycles = spread(baseline, wave_cycles as f64, at_once, 1.0).max(baseline.busy_cycles() / of_waves);
     Some(baseline.estimated(baseline.diagnosis(Cause::Imbalance, None, message, remedy), cycles))
 }
 
@@ -156,12 +165,7 @@ fn few_threads(baseline: &Baseline) -> Option<Diagnosis> {
         ),
         () => return None,
     };
-    let at_once = if (waves as f64) < simds {
-        enough_waves(baseline)
-    } else {
-        waves.min(grid.resident_teams()) as f64 / packing
-    };
-    let cycles = spread(baseline, working_cycles(baseline), at_once, packing);
+    let cycles = spread_over_more_threads(baseline, packing);
     Some(baseline.estimated(baseline.diagnosis(Cause::Parallelism, None, message, remedy), cycles))
 }
 

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use wavesim_ir::Space;
 use wavesim_report::units::{counted, grouped, percent, size};
 use wavesim_report::{Cause, ExecutionMode, Profile, Share};
-use wavesim_timing::{Ideal, IdealMemory, Role};
+use wavesim_timing::{Ideal, IdealMemory, Role, Work};
 
 use super::baseline::{Baseline, Instruction, cycles_of, sum, worst_line};
 use super::experiment::Experiment;
@@ -155,18 +155,23 @@ fn divergence(baseline: &Baseline) -> Option<Experiment> {
     let remedy = "give neighbouring threads the same branch and as many iterations: sort or group the elements by their work";
     let diagnosis = baseline.diagnosis(Cause::Divergence, place, message, remedy);
     let share = baseline.share_of_waves(sum(&divergent, idle_cycles));
-    Some(Experiment::new(baseline, diagnosis, share).with(&divergent, |it| Ideal::Packed(active(it))))
+    // However lanes are packed, the busiest one's own instructions must still run one after another.
+    let mut work = Work::default();
+    baseline.replayed.observations.waves.iter().for_each(|&(_, it)| work += it);
+    let skipped =
+        (work.instructions - work.of_busiest_lane) as f64 / sum(&divergent, |it| it.tally.count as f64);
+    let packed =
+        |it: &Instruction| Ideal::Packed { of_unit: active(it), of_wave: active(it).max(1.0 - skipped) };
+    Some(Experiment::new(baseline, diagnosis, share).with(&divergent, packed))
 }
 
 /// Whether a barrier is one that the program asked for, and not one by which the runtime keeps its own state.
 fn is_programs_barrier(baseline: &Baseline, it: &Instruction) -> bool {
     let is_at_directive = it.profile.source.as_ref().is_some_and(|at| Some(at.1) == baseline.kernel.line);
-    let is_internal = ["parallel", "_init", "deinit", "reduc", "_omp_reduction"]
-        .iter()
-        .any(|part| it.is_in(&format!("__kmpc_{part}")) || it.is_in("reduc"));
-    let is_named = it.is_in("barrier");
-    it.role == Role::Barrier
-        && (is_named || !it.is_runtime || !is_at_directive && !is_internal && it.profile.source.is_some())
+    let is_internal =
+        || it.is_in("reduc") || it.profile.functions.last().is_some_and(|name| name.starts_with("__kmpc_"));
+    let is_at_other_directive = it.profile.source.is_some() && !is_at_directive && !is_internal();
+    it.role == Role::Barrier && (it.is_in("barrier") || !it.is_runtime || is_at_other_directive)
 }
 
 fn barriers(baseline: &Baseline) -> Option<Experiment> {
@@ -202,21 +207,25 @@ fn runtime(baseline: &Baseline) -> Option<Experiment> {
     let mut profile = Profile::default();
     profile.add(&baseline.replayed.detail);
     let costliest =
-        profile.functions().into_iter().find(|it| it.is_runtime).map(|it| it.function).unwrap_or_default();
+        profile.functions().into_iter().find(|it| it.is_runtime && it.function != Profile::INLINED_RUNTIME);
     let message = format!(
-        "{} of the wave instructions are the OpenMP runtime's, and its costliest part is {costliest}",
-        percent(Some(of_instructions))
+        "{} of the wave instructions are the OpenMP runtime's{}",
+        percent(Some(of_instructions)),
+        costliest.map_or(String::new(), |it| format!(", and its costliest function is {}", it.function))
     );
-    let reduces =
-        sum(&runtime, |it| if it.is_in("reduc") || it.is_in("shuffle") { working(it) } else { 0.0 })
-            > sum(&runtime, working) / 4.0;
+    // Teams count themselves with an atomic when they reduce.
+    let reduces = runtime.iter().any(|it| it.is_in("reduc") || it.role == Role::Atomic(Space::Global));
     let remedy = match baseline.has_stock_runtime() {
         true if baseline.has_mode(ExecutionMode::Generic) => {
             "the kernel is in generic mode: combine `teams distribute parallel for`, or let the optimiser see all the code \
              between `teams` and `parallel`"
         }
+        true if baseline.kernel.remark.is_some() => {
+            "change what the remark on this kernel names, so that ROCm's switches apply"
+        }
         true if reduces => {
-            "build with `-fopenmp-target-xteam-reduction` if the reduction is of scalars, or use fewer teams, each with more work"
+            "build with `-fopenmp-target-xteam-reduction` to reduce scalars, use atomics for an array, or use fewer teams, each \
+             with more work"
         }
         true => {
             "build with `-fopenmp-target-fast`, which leaves the runtime out of a combined `teams distribute parallel for`"

@@ -28,8 +28,13 @@ fn more_teams(baseline: &Baseline) -> Option<Experiment> {
     let (grid, teams) = (&setup.grid, gpu.compute_units * setup.grid.teams_per_cu.min(MOST_TEAMS_PER_CU));
     let shares_loops =
         !matches!(baseline.kernel.execution_mode?, ExecutionMode::Bare | ExecutionMode::NoLoop);
-    // Where some teams have no work already, further ones would have none either.
-    if !shares_loops || u64::from(teams) < 2 * grid.teams || super::estimates::idle_teams(baseline) > 0 {
+    // Teams far smaller than a wave need more threads first. Where some have no work, further ones would have none.
+    let are_tiny = 2 * grid.threads_per_team < grid.lanes;
+    if !shares_loops
+        || are_tiny
+        || u64::from(teams) < 2 * grid.teams
+        || super::estimates::idle_teams(baseline) > 0
+    {
         return None;
     }
     let Geometry { grid: [_, down, deep], team } = grid.geometry;

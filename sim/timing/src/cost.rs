@@ -68,9 +68,9 @@ impl Cost {
         }
     }
 
-    /// The share of its units' time that the instruction takes from other waves.
-    pub fn share_of_units(&self) -> f64 {
-        if let Some(Ideal::Packed(share)) = self.ideal { share } else { 1.0 }
+    /// The shares of its units' time and of its wave's that the instruction takes, which only a replay makes less than one.
+    pub fn shares(&self) -> [f64; 2] {
+        if let Some(Ideal::Packed { of_unit, of_wave }) = self.ideal { [of_unit, of_wave] } else { [1.0; 2] }
     }
 
     fn real(setup: &Setup, index: usize) -> Self {

@@ -29,8 +29,13 @@ pub enum Ideal {
     Uncontended,
     /// Waves pass the barrier without waiting, which may change results.
     NoWait,
-    /// It takes only this share of its execution unit's time, as if its active lanes were packed into full waves.
-    Packed(f64),
+    /// Its active lanes are packed into full waves, so that fewer waves execute it.
+    Packed {
+        /// The share that is left of the time which it takes of its execution unit.
+        of_unit: f64,
+        /// The share that is left of the time which it takes of its wave.
+        of_wave: f64,
+    },
 }
 
 /// What is ideal about the memory system.

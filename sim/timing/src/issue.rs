@@ -4,6 +4,7 @@ use wavesim_engine::{Outcome, Status};
 use wavesim_report::WaveLifetime;
 
 use crate::compute_unit::ComputeUnit;
+use crate::ideal::Ideal;
 use crate::ids::Instruction;
 use crate::issuing_wave::{IssuingWave, Progress};
 use crate::simd::Simd;
@@ -15,6 +16,9 @@ use crate::worker::{Worker, Workers};
 /// A wave that has issued goes on to those of its next local runs that start within so many cycles, unless their units
 /// are busy. Like the hardware's schedulers, it is greedy.
 const GREEDY_CYCLES: u64 = 128;
+
+/// In a replay, a wave makes at most so many accesses that take no time in one turn, since it may be polling.
+const MOST_FREE_RUNS: u32 = 64;
 
 /// [`IssuingWave::issue`], or a faster equivalent.
 pub(crate) trait IssueRun:
@@ -82,7 +86,7 @@ impl ComputeUnit {
             resident,
         };
         let mut next = wave.next_instruction();
-        let mut run = profile.run(next.step);
+        let (mut run, mut free_runs) = (profile.run(next.step), 0);
         let awaited = loop {
             next = match issue_run(wave, run, next)? {
                 Progress::Next(next) => next,
@@ -92,11 +96,17 @@ impl ComputeUnit {
             };
             run = profile.run(next.step);
             let slot = wave.resident.schedule(run, next.window, wave.pipelines);
-            let goes_on = run.is_local
-                && slot.ready <= turn.time + GREEDY_CYCLES
-                && wave.units.accepts_at(slot.unit) <= slot.ready
-                && !wave.resident.has_waited;
-            if !goes_on {
+            let goes_on = match run.is_local {
+                true => {
+                    slot.ready <= turn.time + GREEDY_CYCLES && wave.units.accepts_at(slot.unit) <= slot.ready
+                }
+                false if run.ideal == Some(Ideal::Free) && !run.is_atomic => {
+                    free_runs += 1;
+                    slot.ready <= turn.time && free_runs < MOST_FREE_RUNS
+                }
+                false => false,
+            };
+            if !goes_on || wave.resident.has_waited {
                 simd.set_slot(position, slot);
                 return Ok(false);
             }
@@ -111,8 +121,11 @@ impl ComputeUnit {
     /// Removes a wave that has exited from its SIMD.
     fn exit(&mut self, worker: &mut Worker, turn: Turn, position: usize) -> Outcome<()> {
         let (setup, simd) = (worker.setup, &mut self.simds[turn.simd]);
-        let ResidentWave { id, started, .. } = simd.remove(position);
+        let ResidentWave { id, started, lane_counts, .. } = simd.remove(position);
         let (team, end) = (id.team(&mut self.teams), turn.time + self.pipelines.issue_interval);
+        lane_counts
+            .into_iter()
+            .for_each(|mut counts| worker.record.add_wave(team.index, id.number, &mut counts));
         // Launches that run at once have different numbers for their slots.
         let first_slot = || {
             setup.id as u32 * setup.gpu.waves_per_cu()

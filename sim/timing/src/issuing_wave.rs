@@ -107,7 +107,7 @@ impl IssuingWave<'_, '_> {
     ) -> Outcome<Stop> {
         let (number, counts_before, mask) =
             (self.resident.id.number, self.interpreter.counts, self.wave().mask());
-        if is_recorded {
+        if is_recorded && self.setup.followed(self.team.index, number).is_some() {
             self.wave().vregs.expand_all();
         }
         let turn = Turn { time, ..self.turn };
@@ -141,6 +141,7 @@ impl IssuingWave<'_, '_> {
                 self.setup,
                 self.record,
                 self.records,
+                self.resident.lane_counts.get_or_insert_default(),
                 &executed,
                 &mut self.pipelines.atomic_addresses,
             );

@@ -55,6 +55,7 @@ mod server;
 mod assumed;
 mod describe;
 mod footprint;
+mod lane_counts;
 mod observations;
 mod profile;
 mod recorder;

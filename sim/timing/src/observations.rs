@@ -15,8 +15,8 @@ use crate::setup::Setup;
 pub struct Observations {
     /// For each instruction that ran, by its index in the module.
     pub instructions: BTreeMap<u32, Observed>,
-    /// For each wave that ran any of the program's own code, by its team and its number.
-    pub waves: BTreeMap<(u64, u32), Work>,
+    /// The team and the work of each wave that ran any of the program's own code, in any order.
+    pub waves: Vec<(u64, Work)>,
     /// The cycles for which the busiest kind of execution unit was occupied, summed over all SIMDs.
     pub busiest_unit_cycles: u64,
 }
@@ -65,12 +65,15 @@ pub struct Work {
     pub instructions: u64,
     /// Its vector instructions that accessed global memory.
     pub accesses: u64,
+    /// The most of its instructions that any one lane was active in.
+    pub of_busiest_lane: u64,
 }
 
 impl AddAssign for Work {
     fn add_assign(&mut self, other: Self) {
         self.instructions += other.instructions;
         self.accesses += other.accesses;
+        self.of_busiest_lane += other.of_busiest_lane;
     }
 }
 
@@ -82,8 +85,10 @@ impl Observed {
         let is_main = mask == 1 && (number == 0 || number as u32 + 1 == setup.grid.waves_per_team());
         self.active_lanes += u64::from(mask.count_ones());
         self.serial += u64::from(is_main || is_repeated);
-        SPACES.iter().zip(&mut self.spaces).for_each(|(&it, count)| *count += u64::from(space == Some(it)));
-        addresses.drain(..).for_each(|address| *self.addresses.entry(address).or_default() += 1);
+        if let Some(space) = space {
+            SPACES.iter().zip(&mut self.spaces).for_each(|(&it, count)| *count += u64::from(space == it));
+            addresses.drain(..).for_each(|address| *self.addresses.entry(address).or_default() += 1);
+        }
     }
 
     fn merge(&mut self, other: &Self) {
@@ -124,15 +129,14 @@ impl Observed {
 impl Observations {
     /// The sums over the records of all host threads.
     pub(crate) fn new<'a>(setup: &Setup, threads: impl Iterator<Item = &'a ThreadRecord>) -> Self {
-        let (mut by_step, mut waves) =
-            (BTreeMap::<usize, (u64, Observed)>::new(), BTreeMap::<_, Work>::new());
+        let (mut by_step, mut waves) = (BTreeMap::<usize, (u64, Observed)>::new(), Vec::new());
         for thread in threads {
             for (&step, tally) in &thread.tallies {
                 let (count, observed) = by_step.entry(step).or_default();
                 *count += tally.counts.count;
                 observed.merge(&tally.observed);
             }
-            thread.waves.iter().for_each(|(&wave, &work)| *waves.entry(wave).or_default() += work);
+            waves.extend(&thread.waves);
         }
         let (mut instructions, mut unit_cycles) = (BTreeMap::new(), [0.0; ExecutionUnit::COUNT]);
         for (step, (count, mut observed)) in by_step {

@@ -4,8 +4,8 @@
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
-use wavesim_engine::{Counts, Wave, callers, lanes_of};
-use wavesim_ir::{Class, Operation, Space};
+use wavesim_engine::{Counts, Wave, callers};
+use wavesim_ir::{Class, LANES, Operation, Space};
 use wavesim_report::{
     Call, ComputeUnitUse, Detail, InstructionCounts, InstructionProfile, Share, StallCycles, WaveLifetime,
     WaveStep,
@@ -13,6 +13,7 @@ use wavesim_report::{
 
 use crate::describe;
 use crate::ids::Instruction;
+use crate::lane_counts::LaneCounts;
 use crate::observations::{Observed, Work};
 use crate::setup::{LaunchId, Setup};
 
@@ -67,12 +68,22 @@ const MOST_CALLERS: usize = 32;
 pub(crate) struct ThreadRecord {
     /// The tally of each instruction, by its first step.
     pub tallies: FxHashMap<usize, Tally>,
-    /// The work of each wave, by its team and its number.
-    pub waves: FxHashMap<(u64, u32), Work>,
+    /// The team and the work of each wave that has run any of the program's own code, and has exited.
+    pub waves: Vec<(u64, Work)>,
     /// How often each function was entered, by its first step and the steps of the calls that led there, innermost first.
     calls: FxHashMap<(usize, Vec<usize>), u64>,
-    /// For each wave of a team: its vector instructions with all lanes active, and each lane's count of the rest.
-    lanes: Vec<(u64, Vec<u64>)>,
+    /// For each wave of a team, the vector instructions that each lane took part in.
+    lanes: Vec<[u64; LANES]>,
+}
+
+impl ThreadRecord {
+    /// Takes in the counts of a wave that has exited, given its team and its number.
+    pub fn add_wave(&mut self, team: u64, number: usize, counts: &mut LaneCounts) {
+        let (work, by_lane) = counts.finish();
+        self.waves.extend((work.instructions > 0).then_some((team, work)));
+        self.lanes.resize(self.lanes.len().max(number + 1), [0; LANES]);
+        self.lanes[number].iter_mut().zip(by_lane).for_each(|(sum, count)| *sum += count);
+    }
 }
 
 /// What one launch has done on one compute unit.
@@ -104,6 +115,7 @@ pub(crate) fn record(
     setup: &Setup,
     thread: &mut ThreadRecord,
     unit: &mut UnitRecords,
+    lane_counts: &mut LaneCounts,
     executed: &Executed,
     atomic_addresses: &mut Vec<u64>,
 ) {
@@ -127,30 +139,14 @@ pub(crate) fn record(
     tally.counts +=
         InstructionCounts { count: 1, lanes, sectors, lds_cycles, ..InstructionCounts::default() };
     tally.observed.add(setup, executed, atomic_addresses);
-    if !tally.is_runtime {
-        let work = thread.waves.entry((team, number as u32)).or_default();
-        work.instructions += 1;
-        work.accesses += u64::from(
-            space == Some(Space::Global) && setup.grid.code.steps[step].class != Class::ScalarMemory,
-        );
-    }
+    let is_access = space == Some(Space::Global) && setup.grid.code.steps[step].class != Class::ScalarMemory;
+    lane_counts.add(mask, counts.vector_instructions > 0, !tally.is_runtime, is_access);
     if tally.is_call {
         let mut calls = callers(&setup.grid.code, wave);
         calls.drain(..calls.len().saturating_sub(MOST_CALLERS));
         *thread.calls.entry((wave.pc, calls)).or_default() += 1;
     }
-    if counts.vector_instructions > 0 {
-        thread
-            .lanes
-            .resize_with(thread.lanes.len().max(number + 1), || (0, vec![0; setup.grid.width() as usize]));
-        let (all_active, partly_active) = &mut thread.lanes[number];
-        match mask.count_ones() == setup.grid.lanes {
-            true => *all_active += 1,
-            false => lanes_of(mask).for_each(|lane| partly_active[lane] += 1),
-        }
-    }
-    let followed = setup.recording.as_ref().and_then(|recording| recording.followed.as_ref());
-    if let Some(followed) = followed.filter(|it| (it.team, it.wave as usize) == (team, number)) {
+    if let Some(followed) = setup.followed(team, number) {
         let (seen, steps) = &mut unit.of(setup.id).followed;
         if followed.steps.contains(seen) {
             let (index, result) = (
@@ -199,10 +195,8 @@ pub(crate) fn detail(
             *tallies.entry(setup.grid.code.steps[step].instruction).or_default() +=
                 InstructionCounts { single_flops, double_flops, ..tally };
         }
-        for (all, (all_active, partly_active)) in detail.lanes.iter_mut().zip(thread.lanes) {
-            all.iter_mut()
-                .zip(partly_active)
-                .for_each(|(all, partly_active)| *all += all_active + partly_active);
+        for (all, ours) in detail.lanes.iter_mut().zip(thread.lanes) {
+            all.iter_mut().zip(ours).for_each(|(all, ours)| *all += ours);
         }
     }
     let profiles = tallies.into_iter().map(|(index, tally)| {

@@ -6,7 +6,7 @@ use wavesim_engine::{DebugInfo, Grid};
 use wavesim_gpu::Gpu;
 
 use crate::ideal::Idealisation;
-use crate::recording::Recording;
+use crate::recording::{Followed, Recording};
 use crate::shortcuts::Shortcuts;
 
 /// A small number that no two launches have while both are under way.
@@ -65,6 +65,12 @@ impl Setup {
     #[inline]
     pub(crate) fn is_profiled(&self) -> bool {
         self.recording.as_ref().is_some_and(|recording| recording.profile)
+    }
+
+    /// What to record of a wave's instructions, if it is the one that is followed.
+    #[inline]
+    pub(crate) fn followed(&self, team: u64, number: usize) -> Option<&Followed> {
+        self.recording.as_ref()?.followed.as_ref().filter(|it| (it.team, it.wave as usize) == (team, number))
     }
 
     #[inline]

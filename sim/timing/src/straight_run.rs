@@ -130,7 +130,7 @@ fn demands(instructions: &[Scheduled], cycles: u32) -> Vec<Demand> {
     let mut demands = Vec::<Demand>::new();
     for Scheduled { cost, offset, .. } in instructions {
         for (unit, time) in [(cost.unit, cost.unit_time), (ExecutionUnit::IssuePort, cost.port_time)] {
-            let time = time.scaled(cost.share_of_units());
+            let time = time.scaled(cost.shares()[0]);
             match demands.iter_mut().find(|demand| demand.unit == unit) {
                 Some(demand) => demand.time = demand.time + time,
                 None => {
@@ -156,6 +156,9 @@ impl StraightRun {
             costs(setup, first).into_iter().map(|it| wave.issue(it, interval)).collect();
         let (first, last, cycles) = (instructions[0].cost, &instructions[instructions.len() - 1], wave.time);
         let demands = demands(&instructions, cycles as u32);
+        let share =
+            instructions.iter().map(|it| it.cost.shares()[1]).sum::<f64>() / instructions.len() as f64;
+        let scaled = |cycles: u32| (f64::from(cycles) * share).round() as u32;
         let busiest = demands.iter().filter(|_| first.is_local).max_by_key(|demand| demand.time);
         let usages = || instructions.iter().filter_map(|it| it.cost.usage);
         let late_results = wave.results.into_iter().filter(|&(vregs, ready)| vregs != 0 && ready > cycles);
@@ -164,10 +167,10 @@ impl StraightRun {
             class: first.class,
             unit: busiest.map_or(first.unit, |demand| demand.unit),
             demands,
-            cycles: cycles as u32,
+            cycles: scaled(cycles as u32),
             taken_branch_cycles: match last.cost.unit {
                 ExecutionUnit::Branch => {
-                    (last.offset + setup.gpu.cycles.taken_branch).saturating_sub(cycles as u32)
+                    scaled((last.offset + setup.gpu.cycles.taken_branch).saturating_sub(cycles as u32))
                 }
                 _ => 0,
             },
@@ -180,7 +183,9 @@ impl StraightRun {
             end: last.cost.next_step,
             reads: usages().fold(0, |vregs, usage| vregs | usage.reads),
             writes: usages().fold(0, |vregs, usage| vregs | usage.writes),
-            late_results: late_results.map(|(vregs, ready)| (vregs, (ready - cycles) as u32)).collect(),
+            late_results: late_results
+                .map(|(vregs, ready)| (vregs, scaled((ready - cycles) as u32)))
+                .collect(),
             is_wave_local: instructions
                 .iter()
                 .all(|it| it.cost.usage.is_some() && code.steps[it.cost.step].is_wave_local),

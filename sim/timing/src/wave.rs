@@ -9,6 +9,7 @@ use wavesim_report::Stall;
 
 use crate::execution_unit::ExecutionUnit;
 use crate::ids::{Instruction, WaveId};
+use crate::lane_counts::LaneCounts;
 use crate::pipelines::{AwaitedResponse, Completion, Completions, Pipelines};
 use crate::scoreboard::{Scoreboard, Use, Wait};
 use crate::shortcuts::memoized_loops::MemoizedLoops;
@@ -72,6 +73,8 @@ pub(crate) struct ResidentWave {
     pub stores_sent_at: u64,
     scoreboard: Scoreboard,
     pub loops: MemoizedLoops,
+    /// Present in a profiled launch.
+    pub lane_counts: Option<Box<LaneCounts>>,
 }
 
 impl ResidentWave {
@@ -91,6 +94,7 @@ impl ResidentWave {
             run_ahead: RunAhead::default(),
             spin_detector: SpinDetector::default(),
             loops: MemoizedLoops::default(),
+            lane_counts: None,
         }
     }
 
