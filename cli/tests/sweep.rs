@@ -64,8 +64,12 @@ fn axes_are_crossed_and_a_failure_costs_only_its_own_points() {
     let mut csv = csv::Reader::from_path(rig.path("s-results/results.csv")).unwrap();
     let column = csv.headers().unwrap().iter().position(|it| it == "cycles").unwrap();
     assert_eq!(csv.records().map(|row| row.unwrap()[column].parse().ok()).collect_vec(), cycles);
-    let plot = fs::read_dir(rig.path("s-results/plots")).unwrap().exactly_one().unwrap().unwrap();
-    roxmltree::Document::parse(&fs::read_to_string(plot.path()).unwrap()).unwrap();
+    let plot = |extension| fs::read(rig.path(&format!("s-results/plots/1.1-mi210.{extension}"))).unwrap();
+    roxmltree::Document::parse(str::from_utf8(&plot("svg")).unwrap()).unwrap();
+    assert!(plot("pdf").starts_with(b"%PDF"));
+    let microseconds = figures(&rig, "s-results", "kernel_ns")[0].unwrap() as f64 / 1e3;
+    let start = format!("series,TEAMS,time in kernels (us)\nhbm.latency=700,1,{microseconds}\n");
+    assert!(plot("csv").starts_with(start.as_bytes()), "{:?}", str::from_utf8(&plot("csv")));
 
     rig.wavesim("sweep s.toml").failed_with(&["4 of 6 points are already done"]);
     assert_eq!(starts(&rig)[6..], ["13", "13"]);

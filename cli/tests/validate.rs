@@ -44,11 +44,10 @@ fn a_capture_agrees_with_the_gpu_that_it_came_from_and_not_with_another() {
     assert!(kind == "unfitted" && curves == 10 && worst < 2.0, "{table}");
     let picture = fs::read_to_string(rig.path("plots/lds_banks-load-mi210.svg")).unwrap();
     let picture = roxmltree::Document::parse(&picture).unwrap();
-    assert_eq!(
-        picture.descendants().filter(|it| it.has_tag_name("circle")).count(),
-        9 + 3 + 2,
-        "and the legend's"
-    );
+    assert!(picture.descendants().any(|it| it.text() == Some("simulated")));
+    let data = fs::read_to_string(rig.path("plots/lds_banks-load-mi210.csv")).unwrap();
+    assert_eq!(["\nmeasured,", "\nsimulated,"].map(|it| data.matches(it).count()), [9, 3], "{data}");
+    assert!(fs::read(rig.path("plots/lds_banks-load-mi210.pdf")).unwrap().starts_with(b"%PDF"));
 
     let (table, results) = validate(&rig, &format!("{gpu} --set lds.banks=8 --only lds_banks/load mine"));
     assert!(summary(&results).2 > 50.0 && table.contains("9 of 9") && table.contains("higher"), "{table}");

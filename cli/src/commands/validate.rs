@@ -30,7 +30,7 @@ pub struct Arguments {
     /// Write every point to this file as JSON
     #[arg(long, value_name = "FILE")]
     json: Option<PathBuf>,
-    /// Write an SVG picture of each curve in this folder, which is made if need be
+    /// Write a plot of each curve, as SVG, PDF and CSV, in this folder, which is made if need be
     #[arg(long, value_name = "FOLDER")]
     plots: Option<PathBuf>,
     /// How many simulations to run at once [default: one for each core]

@@ -14,6 +14,7 @@ use wavesim_views::sweep::{self, Experiment, Introduction};
 
 use super::job::Job;
 use crate::files::output::{self, OutputFile};
+use crate::files::plots;
 use crate::files::spreadsheet::escape;
 
 /// The version of the JSON. Adding a field does not change it.
@@ -80,8 +81,8 @@ pub fn write(
                 .split(|it: char| !it.is_ascii_alphanumeric())
                 .filter(|it| !it.is_empty())
                 .join("-");
-            let file = out.join("plots").join(format!("{number}.{within}-{name:.60}.svg"));
-            output::replace(&file, group.plot(&format!("{}: {}", experiment.title, group.name)))?;
+            let chart = group.plot(&format!("{}: {}", experiment.title, group.name));
+            plots::write(&out.join("plots"), &format!("{number}.{within}-{name:.60}"), &chart)?;
         }
     }
     output::replace(&out.join(PAGE), sweep::page(introduction, experiments))

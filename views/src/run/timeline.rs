@@ -4,11 +4,14 @@ use maud::{Markup, html};
 use wavesim_report::units::time;
 use wavesim_report::{Launch, Transfer};
 
-use crate::html::{GREY, colour, picture, shortened};
+use crate::chart::{Axis, Scale, Ticks, time_unit};
+use crate::html::{GREY, colour, shortened};
 
-const LEFT: usize = 250;
-const WIDTH: usize = 940;
-const ROW: usize = 20;
+/// About the most pixels that the timeline is wide. It takes the page's width, and its text keeps its size.
+const WIDTH: u64 = 1200;
+
+/// The height of a row, which has a name above its bars.
+const ROW: usize = 36;
 
 struct Row {
     name: String,
@@ -46,7 +49,7 @@ impl Timeline {
             self.rows.push(Row { name, is_kernel, spans: Vec::new() });
             self.rows.len() - 1
         });
-        let (spans, pixel) = (&mut self.rows[place].spans, self.total_ns / WIDTH as u64);
+        let (spans, pixel) = (&mut self.rows[place].spans, self.total_ns / WIDTH);
         match spans.last_mut() {
             Some((first, last, count)) if (*first..=*last + pixel).contains(&start) => {
                 (*last, *count) = ((*last).max(start + length), *count + 1);
@@ -56,30 +59,36 @@ impl Timeline {
     }
 
     pub fn render(&self) -> Markup {
-        let (pixels, bottom) = (
-            |ns: u64| (ns as f64 / self.total_ns.max(1) as f64 * WIDTH as f64) as usize,
-            self.rows.len() * ROW,
-        );
-        let shapes = html! {
-            @for (mark, anchor) in (0..).zip(["start", "middle", "middle", "middle", "end"]) {
-                @let x = LEFT + mark * WIDTH / 4;
-                line x1=(x) x2=(x) y1="0" y2=(bottom) stroke=(GREY) {}
-                text x=(x) y=(bottom + 14) text-anchor=(anchor) { (time(self.total_ns / 4 * mark as u64)) }
-            }
-            @for (number, row) in self.rows.iter().enumerate() {
-                text x=(LEFT - 8) y=(number * ROW + 14) text-anchor="end" { (shortened(&row.name, 36)) }
-                @for &(start, end, count) in &row.spans {
-                    rect x=(LEFT + pixels(start)) y=(number * ROW + 2) width=(pixels(end - start).max(1)) height=(ROW - 4)
-                        fill=(colour(if row.is_kernel { 0 } else { 4 })) {
-                        title { (count) " in " (time(end - start)) ", from " (time(start)) }
-                    }
-                }
-            }
-        };
+        let (unit, unit_ns) = time_unit(self.total_ns);
+        let ticks = Ticks::new(Scale::Linear, [self.total_ns as f64 / unit_ns]);
+        let percent = |value: f64| format!("{:.3}%", 100.0 * ticks.share(value));
+        let bottom = self.rows.len() * ROW + 4;
         html! {
             @if !self.rows.is_empty() {
                 h3 { "Timeline" }
-                (picture("Transfers and kernels over time", [LEFT + WIDTH + 2, bottom + 20], shapes))
+                svg role="img" aria-label="Transfers and kernels over time" font-size="13"
+                    style={ "width:calc(100% - 28px);margin:0 14px;overflow:visible;height:" (bottom + 42) "px" } {
+                    @for (value, text) in &ticks.labelled {
+                        @let x = percent(*value);
+                        line x1=(x) x2=(x) y1="0" y2=(bottom) stroke=(GREY) {}
+                        line x1=(x) x2=(x) y1=(bottom) y2=(bottom + 5) stroke="black" {}
+                        text x=(x) y=(bottom + 19) text-anchor="middle" { (text) }
+                    }
+                    line x1="0" x2="100%" y1=(bottom) y2=(bottom) stroke="black" {}
+                    text x="50%" y=(bottom + 37) text-anchor="middle" { (Axis::new("time", unit, Scale::Linear).label()) }
+                    @for (number, row) in self.rows.iter().enumerate() {
+                        text x="3" y=(number * ROW + 15) { (shortened(&row.name, 44)) }
+                        // Kernels are solid and transfers hollow. The outline keeps the shortest bar visible.
+                        g stroke=(colour(usize::from(!row.is_kernel))) fill=(if row.is_kernel { colour(0) } else { "white".into() }) {
+                            @for &(start, end, count) in &row.spans {
+                                rect x=(percent(start as f64 / unit_ns)) y=(number * ROW + 20) height="13"
+                                    width=(percent((end - start).max(self.total_ns / WIDTH / 4) as f64 / unit_ns)) {
+                                    title { (count) " in " (time(end - start)) ", from " (time(start)) }
+                                }
+                            }
+                        }
+                    }
+                }
             }
         }
     }

@@ -4,7 +4,6 @@ use serde::{Deserialize, Serialize};
 use wavesim_report::Table;
 use wavesim_report::units::{grouped, time};
 
-use crate::chart::{self, Plot, Scale, Series};
 use crate::{Figures, reasons};
 
 /// What a sweep compares its points by.
@@ -66,7 +65,7 @@ impl Point {
     }
 
     /// The point's values on some axes, as text. A number gets the name of its axis, since it says nothing alone.
-    fn label(&self, axes: &[&str]) -> String {
+    pub(super) fn label(&self, axes: &[&str]) -> String {
         let words = axes.iter().map(|&axis| match self.value(axis) {
             value if value.parse::<f64>().is_ok() => format!("{axis}={value}"),
             value => value.into(),
@@ -82,8 +81,8 @@ pub struct Group<'a> {
     pub name: String,
     pub(super) measure: Measure,
     /// The axes along which the group's points differ.
-    axes: Vec<&'a str>,
-    points: Vec<&'a Point>,
+    pub(super) axes: Vec<&'a str>,
+    pub(super) points: Vec<&'a Point>,
 }
 
 /// How a point compares with the best of its group.
@@ -158,50 +157,5 @@ impl<'a> Group<'a> {
             table.row([label, cost, result.map_or("-".into(), |(.., ratio)| format!("{ratio:.2}x")), why]);
         }
         table
-    }
-
-    /// Plots the group as SVG: as curves if an axis has numbers, and otherwise as bars.
-    pub fn plot(&self, title: &str) -> String {
-        self.curves(title).unwrap_or_else(|| {
-            let bar = |it: Ranking| (it.label, it.result.map_or(0.0, |(_, cost, _)| cost as f64), it.cost);
-            chart::bars(title, &Vec::from_iter(self.rankings().into_iter().map(bar)))
-        })
-    }
-
-    pub(super) fn curves(&self, title: &str) -> Option<String> {
-        let numbers = |axis: &str| {
-            let values = self
-                .points
-                .iter()
-                .map(|it| Some((it.value(axis).parse::<f64>().ok()?, it.value(axis).into())));
-            let mut values: Vec<(f64, String)> = values.collect::<Option<_>>()?;
-            values.sort_by(|a, b| a.0.total_cmp(&b.0));
-            values.dedup_by(|a, b| a.1 == b.1);
-            (values.len() > 2).then(|| Vec::from_iter(values.into_iter().map(|(_, text)| text)))
-        };
-        let candidates = self.axes.iter().filter_map(|&axis| Some((axis, numbers(axis)?)));
-        let (along, values) = candidates.max_by_key(|(_, values)| values.len())?;
-        let others: Vec<_> = self.axes.iter().copied().filter(|&axis| axis != along).collect();
-        let (unit, scale) =
-            if self.measure == Measure::Instructions { ("millions", 1e6) } else { ("us", 1e3) };
-        let (mut series, mut spread) = (Vec::<Series>::new(), 1.0);
-        for Ranking { point, result, .. } in self.rankings() {
-            let (Some((_, cost, ratio)), Some(x)) =
-                (result, values.iter().position(|it| it == point.value(along)))
-            else {
-                continue;
-            };
-            let name = if others.is_empty() { self.measure.name().into() } else { point.label(&others) };
-            let at = (x as f64, cost as f64 / scale);
-            match series.iter_mut().find(|it| it.name == name) {
-                Some(series) => series.points.push(at),
-                None => series.push(Series { name, points: vec![at], is_joined: true, dot: 4 }),
-            }
-            spread = ratio.max(spread);
-        }
-        series.iter_mut().for_each(|it| it.points.sort_by(|a, b| a.0.total_cmp(&b.0)));
-        let up = format!("{}, {unit}", self.measure.name());
-        let y = (&up[..], if spread > 30.0 { Scale::Logarithmic } else { Scale::Linear });
-        Some(Plot { title, x: (along, Scale::Listed(values)), y, series, size: (720, 340) }.svg())
     }
 }

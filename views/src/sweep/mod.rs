@@ -2,6 +2,7 @@
 
 mod experiment;
 mod page;
+mod plot;
 
 pub use experiment::{Experiment, Group, Measure, Point};
 pub use page::{Introduction, page};

@@ -1,6 +1,6 @@
 //! The page of a study, or of any sweeps.
 
-use maud::{Markup, PreEscaped, html};
+use maud::{Markup, html};
 use wavesim_report::Table;
 use wavesim_report::units::percent;
 
@@ -70,7 +70,7 @@ fn section(group: &Group) -> Markup {
                 }
             }
         }
-        @if let Some(curves) = group.curves("") { (PreEscaped(curves)) }
+        @if let Some(curves) = group.curves("", &rankings) { (curves.drawing.svg()) }
         .wide { table {
             tr {
                 th {} th.figure colspan="2" { (group.measure.name()) } th.figure { "over best" }
