@@ -96,6 +96,10 @@ fn a_report_that_records_only_its_results_still_serves() {
         report.as_object_mut().unwrap().retain(|key, _| kept.contains(&&key[..]));
         rig.write(name, report.to_string());
     };
+    let mut later: Value = rig.json("base.json");
+    (later["kernels"], later["unknown"]) = (serde_json::json!([{ "lines": [1] }]), 1.into());
+    rig.write("later.json", later.to_string());
+    rig.wavesim("compare base.json later.json --threshold 0").succeeded();
     strip("base.json");
     assert!(gate(&rig, "", "8 4 2 0").succeeded().out.contains("does not record its exit status"));
     gate(&rig, "--time-launches 1", "8 4 2 0").failed_with(&["the same launches"]);

@@ -33,7 +33,7 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
         runs.objections.iter().for_each(|objection| eprintln!("wavesim: warning: {objection}"));
         return Ok(printed.map(|()| ExitCode::SUCCESS)?);
     };
-    let failures = [runs.objections.clone(), runs.regressions(threshold)].concat();
+    let failures = [runs.objections.clone(), runs.regressions(threshold)?].concat();
     failures.iter().for_each(|failure| eprintln!("wavesim: error: {failure}"));
     Ok(if failures.is_empty() { printed.map(|()| ExitCode::SUCCESS)? } else { ExitCode::FAILURE })
 }
