@@ -9,8 +9,8 @@ use common::browser::Browser;
 use itertools::Itertools;
 use serde_json::Value;
 
-/// The study with one size of each kind, so that there are few builds.
-const STUDY: &str = "study codegen --team-sizes 256 --xteam-sizes 512 --lanes 16";
+/// The study with one size of each kind, so that there are few builds, and with no replays.
+const STUDY: &str = "study codegen --team-sizes 256 --xteam-sizes 512 --lanes 16 --no-explain";
 
 /// A sum, two loops on one line, and a kernel that no switch changes. The output differs from run to run: it has the
 /// program's name, a time that depends on the kernels' speed, and data seeded by the date.
@@ -125,8 +125,9 @@ fn variants_that_disagree_or_fail_are_set_aside_and_those_without_effect_left_ou
     let rig = Rig::new();
     rig.write("sizes.c", DEPENDS_ON_SIZE);
     let study = |options: &str| {
-        let done =
-            rig.wavesim(&format!("study codegen --gpu mi250x sizes.c --team-sizes 128,512,1024 {options}"));
+        let done = rig.wavesim(&format!(
+            "study codegen --gpu mi250x sizes.c --team-sizes 128,512,1024 --no-explain {options}"
+        ));
         (done.succeeded().out, variants(&rig))
     };
     let (out, all) = study("");
@@ -156,7 +157,8 @@ fn fortran_is_studied_where_its_compiler_has_the_switches() {
     let program = "program total\n  integer :: i, s\n  s = 0\n  !$omp target teams distribute parallel do reduction(+:s)\n  \
                    do i = 1, 4096\n    s = s + i\n  end do\n  print *, s\nend program\n";
     rig.write("total.f90", program);
-    let done = rig.wavesim("study codegen --gpu mi250x,h100 --xteam-sizes 512 --lanes 1 total.f90");
+    let done =
+        rig.wavesim("study codegen --gpu mi250x,h100 --xteam-sizes 512 --lanes 1 --no-explain total.f90");
     done.failed_with(&["every variant on h100 with gcc is set aside", "cannot load the LLVM plugin"]);
     let best = rows(&rig, "best");
     assert!(
@@ -175,6 +177,8 @@ fn stock_stays_stock_under_force_usm() {
     rig.wavesim(&format!("HSA_XNACK=1 {study}")).succeeded();
     let modes = rows(&rig, "points").into_iter().map(|it| it["figures"]["execution_mode"].clone());
     assert_eq!(modes.take(3).collect_vec(), ["spmd", "xteam", "xteam"]);
+    let why = rows(&rig, "best")[0]["why"].take();
+    assert!(why.as_str().unwrap().starts_with("runtime at count.c:3"), "{why}");
 }
 
 #[test]

@@ -64,6 +64,17 @@ fn axes_are_crossed_and_a_failure_costs_only_its_own_points() {
     let mut csv = csv::Reader::from_path(rig.path("s-results/results.csv")).unwrap();
     let column = csv.headers().unwrap().iter().position(|it| it == "cycles").unwrap();
     assert_eq!(csv.records().map(|row| row.unwrap()[column].parse().ok()).collect_vec(), cycles);
+    let mut csv = csv::Reader::from_path(rig.path("s-results/results-kernels.csv")).unwrap();
+    let columns =
+        ["TEAMS", "line", "cycles"].map(|name| csv.headers().unwrap().iter().position(|it| it == name));
+    let rows = csv.records().map(|row| columns.map(|at| row.as_ref().unwrap()[at.unwrap()].parse().ok()));
+    let expected =
+        [1, 1, 16, 16].into_iter().zip(&cycles).map(|(teams, &cycles)| [Some(teams), Some(12), cycles]);
+    assert_eq!(rows.collect_vec(), expected.collect_vec());
+    assert!(
+        done.out.contains("differs in: teams x threads (1 x") && done.out.contains("--explain"),
+        "{done:#?}"
+    );
     let plot = |extension| fs::read(rig.path(&format!("s-results/plots/1.1-mi210.{extension}"))).unwrap();
     roxmltree::Document::parse(str::from_utf8(&plot("svg")).unwrap()).unwrap();
     assert!(plot("pdf").starts_with(b"%PDF"));
@@ -117,6 +128,7 @@ fn mistakes_are_named_before_anything_runs() {
         ("[set]\nl2.latncy = [1, 2]", "did you mean `l2.latency`"),
         ("[set]\ncompute_units = [8, 0]", "`compute_units` is 0"),
         ("group_by = 'gpus'", "did you mean `gpu`"),
+        ("mode = 'functional'\nexplain = true", "functional mode has no times"),
         ("flags = []", "empty list"),
         ("compilers = 'gcc'", "nothing to run"),
         ("version = 2\nnew = 1", "needs a later wavesim"),
@@ -196,9 +208,11 @@ fn the_study_of_memory_teaches_what_its_lesson_says() {
 
     let mut page = Browser::open(&rig, "memory-results/index.html");
     let text = page.text("body");
-    for reason in ["HBM moves", "bank conflicts cost LDS", "of lanes are active"] {
+    for reason in ["uncoalesced at strides.c:", "bank-conflicts at banks.c:"] {
         assert!(text.contains(reason), "{reason} is not in {text}");
     }
+    let kernel = rig.json::<Value>("memory-results/results.json")["points"][8]["kernels"][0].take();
+    assert_eq!(kernel["diagnoses"][0]["cause"], "bank-conflicts", "{kernel}");
     let links = page.evaluate("[...document.querySelectorAll('td a')].map(it => it.getAttribute('href'))");
     let exists = |link: &&Value| rig.path("memory-results").join(link.as_str().unwrap()).exists();
     assert_eq!(links.as_array().unwrap().iter().filter(exists).count(), times.len());

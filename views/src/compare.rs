@@ -6,7 +6,7 @@ use std::path::Path;
 use wavesim_report::units::{grouped, size, time};
 use wavesim_report::{KernelTotals, Launch, Mode, Table, Totals};
 
-use crate::{Figures, reasons};
+use crate::{Figures, Measure, Reasons};
 
 /// A kernel of either run or of both, the sum of them all, or the copies.
 pub struct Row {
@@ -20,8 +20,8 @@ pub struct Row {
     pub launches: [u64; 2],
     /// For each run, how many launches the cost covers.
     pub counted: [u64; 2],
-    /// Why the cost changed.
-    pub reasons: Vec<String>,
+    /// Why the run that costs more does so.
+    reasons: Reasons,
     is_estimate: bool,
 }
 
@@ -50,6 +50,8 @@ pub struct Comparison {
     pub copies: Option<Row>,
     /// Whether times are compared. If either run was functional, wave instructions are compared.
     pub is_timed: bool,
+    /// The length of each run's timeline, and what accounts for a change in it other than the kernels' own times.
+    timeline: Option<([u64; 2], Vec<String>)>,
     gpus: [String; 2],
 }
 
@@ -57,22 +59,16 @@ impl Comparison {
     /// How `after` differs from `before`.
     pub fn new(before: &Totals, after: &Totals) -> Self {
         let is_timed = [before, after].iter().all(|run| run.mode == Mode::Timed);
+        let measure = if is_timed { Measure::Kernels } else { Measure::Instructions };
         let row = |name: String, sides: [&[KernelTotals]; 2], is_explained: bool| {
             let figures = sides.map(Figures::of_kernels);
-            let cost = |it: &Figures| if is_timed { it.kernel_ns } else { Some(it.wave_instructions) };
-            let costs = figures.each_ref().map(|it| it.as_ref().and_then(cost));
+            let costs = figures.each_ref().map(|it| measure.of(it.as_ref()?));
             let is_estimate = is_timed && figures.iter().flatten().any(|it| it.estimated_launches > 0);
             let launches = sides.map(|side| side.iter().map(|it| it.launches).sum());
             let timed = sides.map(|side| side.iter().map(|it| it.timed).sum());
             let counted = if is_timed { timed } else { launches };
-            let mut row =
-                Row { name, main: [None, None], costs, launches, counted, reasons: Vec::new(), is_estimate };
-            if let ([Some(before), Some(after)], Some(percent), true) =
-                (&figures, row.percent(), is_explained)
-            {
-                row.reasons = reasons::explain(before, after, 1.0 + percent / 100.0, false);
-            }
-            row
+            let reasons = if is_explained { reasons(&figures, measure) } else { Reasons::default() };
+            Row { name, main: [None, None], costs, launches, counted, reasons, is_estimate }
         };
         let pairs = pair_up(&before.kernels, &after.kernels).into_iter();
         let kernels = pairs
@@ -88,12 +84,26 @@ impl Comparison {
             .iter()
             .any(|&cost| cost > Some(0))
             .then(|| Row { costs, ..row("copies".into(), [&[]; 2], false) });
-        Self { kernels, sum, copies, is_timed, gpus: runs.map(|it| it.gpu.clone()) }
+        let accounting = reasons(&runs.map(Figures::of_run), Measure::Total).accounting;
+        let lengths = before.total_ns.zip(after.total_ns).filter(|_| !accounting.is_empty());
+        let timeline = lengths.map(|lengths| (lengths.into(), accounting));
+        Self { kernels, sum, copies, is_timed, timeline, gpus: runs.map(|it| it.gpu.clone()) }
     }
 
     /// The kernels, their sum and the copies.
     pub fn rows(&self) -> impl Iterator<Item = &Row> {
         self.kernels.iter().chain([&self.sum]).chain(&self.copies)
+    }
+}
+
+/// Why the run that costs more does so, whichever of the two that is.
+fn reasons(runs: &[Option<Figures>; 2], measure: Measure) -> Reasons {
+    match runs {
+        [Some(before), Some(after)] if measure.of(after) > measure.of(before) => {
+            Reasons::new(after, before, measure)
+        }
+        [Some(before), Some(after)] => Reasons::new(before, after, measure),
+        _ => Reasons::default(),
     }
 }
 
@@ -186,10 +196,40 @@ impl fmt::Display for Comparison {
             ]);
         }
         write!(f, "{table}")?;
-        for row in self.kernels.iter().filter(|row| !row.reasons.is_empty()) {
-            let way = if row.costs[1] > row.costs[0] { "more" } else { "less" };
-            writeln!(f, "\n{} costs {way} because\n  {}", row.name, row.reasons.join("\n  "))?;
+        for Row { name, costs, reasons, .. } in &self.kernels {
+            let (way, run) = if costs[1] > costs[0] { ("more", "second") } else { ("less", "first") };
+            match reasons.sentences() {
+                sentences if !sentences.is_empty() => {
+                    write_list(f, &format!("\n{name} costs {way} because, in the {run} run"), &sentences)?;
+                    write_list(f, "That run also differs in", &reasons.differences)?;
+                }
+                _ => write_list(
+                    f,
+                    &format!("\n{name} costs {way}. The {run} run differs in"),
+                    &reasons.differences,
+                )?,
+            }
+        }
+        if let Some(([before, after], accounting)) = &self.timeline {
+            let run = if after > before { "second" } else { "first" };
+            let [before, after] = [*before, *after].map(time);
+            write_list(
+                f,
+                &format!("\nThe whole run went from {before} to {after} because, in the {run} run"),
+                accounting,
+            )?;
+        }
+        if self.kernels.iter().any(|row| row.reasons.needs_replays) {
+            writeln!(
+                f,
+                "\nA figure that differs need not be the cause. Make both reports with `--explain` to find causes."
+            )?;
         }
         Ok(())
     }
+}
+
+/// Writes some lines under a heading, or nothing if there are none.
+fn write_list(f: &mut fmt::Formatter, heading: &str, lines: &[String]) -> fmt::Result {
+    if lines.is_empty() { Ok(()) } else { writeln!(f, "{heading}:\n  {}", lines.join("\n  ")) }
 }

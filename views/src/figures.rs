@@ -1,7 +1,7 @@
 //! The figures by which runs and kernels are compared.
 
 use serde::Serialize;
-use wavesim_report::{ExecutionMode, KernelTotals, Launch, Limit, Stall, Timing, Totals};
+use wavesim_report::{ExecutionMode, KernelTotals, Launch, Limit, Timing, Totals, WastedTransfer};
 
 /// The figures of one or more kernels. The grid, the execution mode and the share of lanes are those of the longest
 /// kernel.
@@ -34,8 +34,14 @@ pub struct Figures {
     pub migrated_bytes: Option<u64>,
     pub lds_conflict_cycles: Option<u64>,
     pub main_stall: Option<&'static str>,
+    /// The kernels that the figures are of.
+    #[serde(skip)]
+    pub kernels: Vec<KernelTotals>,
+    /// The sum of the kernels' timings.
     #[serde(skip)]
     pub(crate) timing: Timing,
+    #[serde(skip)]
+    pub(crate) wasted_transfers: Vec<WastedTransfer>,
 }
 
 impl Figures {
@@ -44,7 +50,8 @@ impl Figures {
         let transfer_ns = totals.total_ns.map(|_| totals.transfer_ns);
         let figures = Self::of_kernels(&totals.kernels)?;
         let kernel_ns = figures.kernel_ns.map(|_| totals.kernel_ns());
-        Some(Self { kernel_ns, transfer_ns, total_ns: totals.total_ns, ..figures })
+        let wasted_transfers = totals.wasted_transfers.clone();
+        Some(Self { kernel_ns, transfer_ns, total_ns: totals.total_ns, wasted_transfers, ..figures })
     }
 
     /// The figures of some kernels together, if there are any.
@@ -77,22 +84,14 @@ impl Figures {
             migrated_bytes: timed(timing.migrated_bytes),
             lds_conflict_cycles: timed(timing.lds_conflict_cycles),
             main_stall: timing.wave_cycles.main().map(|(reason, _)| reason.name()),
+            kernels: kernels.to_vec(),
             timing,
+            wasted_transfers: Vec::new(),
         })
     }
 
-    /// The wave cycles that were charged to a reason.
-    pub(crate) fn stalled(&self, reason: Stall) -> f64 {
-        self.timing.wave_cycles.by_reason()[reason as usize] as f64
-    }
-
-    /// The cache lines that loads touched.
-    pub(crate) fn lines(&self) -> u64 {
-        self.timing.l1.hits + self.timing.l1.misses
-    }
-
-    /// All wave cycles.
-    pub(crate) fn wave_cycles(&self) -> f64 {
-        Stall::ALL.into_iter().map(|reason| self.stalled(reason)).sum()
+    /// Whether `--explain` replayed a launch of any of the kernels.
+    pub(crate) fn is_replayed(&self) -> bool {
+        self.kernels.iter().any(|kernel| kernel.typical().is_some())
     }
 }

@@ -8,6 +8,7 @@ pub mod compare;
 mod figures;
 mod hardware;
 mod html;
+mod measure;
 mod reasons;
 mod run;
 mod sarif;
@@ -16,7 +17,8 @@ mod trace;
 
 pub use figures::Figures;
 pub use hardware::Hardware;
-pub use reasons::SIGNIFICANT_RATIO;
+pub use measure::Measure;
+pub use reasons::{Reasons, SIGNIFICANT_RATIO};
 pub use run::RunPage;
 pub use sarif::Sarif;
 pub use trace::Trace;

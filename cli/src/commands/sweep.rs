@@ -10,7 +10,7 @@ use itertools::Itertools;
 use wavesim_report::units::counted;
 use wavesim_runner::process::Interrupt;
 use wavesim_runner::sweep::{self, PAGE, Settings, Sweeps};
-use wavesim_views::sweep::Experiment;
+use wavesim_views::sweep::{EXPLAIN_HINT, Experiment};
 
 use super::values::threads;
 use crate::terminal::Terminal;
@@ -38,6 +38,12 @@ pub struct Options {
     /// How many points to run at once [default: one for each core]
     #[arg(long, short, value_name = "N", value_parser = threads())]
     jobs: Option<u16>,
+    /// Replay launches to find why each point is behind the best [default: on in a study, off in a sweep]
+    #[arg(long, overrides_with = "no_explain")]
+    explain: bool,
+    /// Replay no launch, which is quicker, and show only how the points differ
+    #[arg(long)]
+    no_explain: bool,
     /// List the points, and run nothing
     #[arg(long)]
     pub list: bool,
@@ -62,7 +68,7 @@ pub struct Task {
 
 pub fn run(Arguments { files, options }: &Arguments) -> Result<ExitCode> {
     let name = files[0].file_stem().unwrap_or_default().to_string_lossy();
-    options.run(files, &name, None)
+    options.run(files, &options.settings(&name), None)
 }
 
 impl Task {
@@ -82,14 +88,25 @@ impl Options {
             compilers: self.compilers.clone(),
             jobs: self.jobs.map(usize::from),
             fresh: self.fresh,
+            explain: (self.explain || self.no_explain).then_some(self.explain),
+            explains_by_default: false,
             slurm: self.slurm.then(|| self.sbatch_flags.clone()),
         }
     }
 
+    /// The settings of the study called `name`.
+    pub fn study_settings(&self, name: &str) -> Settings {
+        Settings { explains_by_default: true, ..self.settings(name) }
+    }
+
     /// Lists or runs sweeps. `heading` is the title and the introduction of their page.
-    pub fn run(&self, files: &[PathBuf], name: &str, heading: Option<(&str, &str)>) -> Result<ExitCode> {
-        let settings = self.settings(name);
-        let sweeps = Sweeps::plan(files, &settings)?;
+    pub fn run(
+        &self,
+        files: &[PathBuf],
+        settings: &Settings,
+        heading: Option<(&str, &str)>,
+    ) -> Result<ExitCode> {
+        let sweeps = Sweeps::plan(files, settings)?;
         if self.list {
             print_points(&sweeps.list())?;
             return Ok(ExitCode::SUCCESS);
@@ -128,6 +145,9 @@ fn print_results(experiments: &[Experiment]) -> io::Result<()> {
         experiment.notes.iter().try_for_each(|note| writeln!(out, "{note}"))?;
         experiment.groups().iter().try_for_each(|group| write!(out, "\n{}", group.table()))?;
         writeln!(out)?;
+    }
+    if experiments.iter().any(Experiment::needs_replays) {
+        writeln!(out, "{EXPLAIN_HINT}")?;
     }
     Ok(())
 }

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use toml::Value;
 use wavesim_report::Mode;
 use wavesim_sim::gpu::{read_text, read_toml};
-use wavesim_views::sweep::Measure;
+use wavesim_views::Measure;
 
 /// The version of the format. Adding a key does not change it.
 const VERSION: u32 = 1;
@@ -51,6 +51,8 @@ pub struct Sweep {
     pub timeout: NonZero<u32>,
     #[serde(default)]
     pub pages: bool,
+    /// Whether to replay launches to find what limits them. If absent, the command decides.
+    pub explain: Option<bool>,
     /// The folder in which the sweep's relative paths start.
     #[serde(skip)]
     pub folder: PathBuf,
@@ -104,11 +106,12 @@ impl Sweep {
     fn parse(text: &str) -> Result<Self> {
         let sweep: Self = read_toml(text, VERSION).map_err(|cause| anyhow!(cause))?;
         let needs_time = sweep.measure.is_some_and(|it| it != Measure::Instructions)
+            || sweep.explain == Some(true)
             || sweep.sample.is_some()
             || !sweep.time_kernels.0.is_empty();
         ensure!(
             sweep.mode == Mode::Timed || !needs_time,
-            "functional mode has no times for `measure`, `sample` or `time_kernels`"
+            "functional mode has no times for `measure`, `explain`, `sample` or `time_kernels`"
         );
         ensure!(sweep.time_kernels.0.iter().all(|name| !name.is_empty()), "`time_kernels` has an empty name");
         for (index, Variant { name, env, set, .. }) in sweep.variants.iter().enumerate() {

@@ -6,6 +6,7 @@
 mod execute;
 pub(crate) mod file;
 pub(crate) mod job;
+mod kernels;
 pub(crate) mod plan;
 pub(crate) mod results;
 mod settings;

@@ -8,7 +8,8 @@ use itertools::Itertools;
 use wavesim_report::Mode;
 use wavesim_sim::Gpu;
 use wavesim_toolchain::{self as toolchain, Language, Mismatch};
-use wavesim_views::sweep::{Experiment, Measure};
+use wavesim_views::Measure;
+use wavesim_views::sweep::Experiment;
 
 use super::file::{Axes, Sweep, Values, Variant};
 use super::job::{Build, Invocation, Job};
@@ -169,6 +170,7 @@ impl Planner<'_> {
         let arguments = [words(&variant.arguments)?, words(&point[ARGUMENTS].1)?].concat();
         let mut options = RunOptions { gpu_settings: settings, ..RunOptions::default() };
         options.simulation.mode = sweep.mode;
+        options.explains = sweep.explain == Some(true);
         options.selection.kernels = sweep.time_kernels.0.clone();
         options.selection.sample = sweep.sample;
         let build = Build::new(self.out, &sweep.folder, (gpu, compiler), sources, flags)?;

@@ -6,13 +6,14 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use anyhow::Result;
-use itertools::Itertools;
+use itertools::{Itertools, chain};
 use serde::Serialize;
 use serde_json::Value;
 use wavesim_views::Figures;
 use wavesim_views::sweep::{self, Experiment, Introduction};
 
 use super::job::Job;
+use super::kernels::{DIAGNOSIS_COLUMNS, IDENTITY_COLUMNS, Kernel};
 use crate::files::output::{self, OutputFile};
 use crate::files::plots;
 use crate::files::spreadsheet::escape;
@@ -23,10 +24,13 @@ const SCHEMA: u32 = 1;
 /// The name of the page, in the folder of results.
 pub const PAGE: &str = "index.html";
 
-/// The figures that the CSV file has, in order.
+/// The figures that the CSV files have, in order.
 const COLUMNS: &str = "kernel_ns transfer_ns total_ns cycles launches estimated_launches wave_instructions execution_mode \
     teams threads_per_team waves_per_cu occupancy_limit vector_registers stack_bytes lane_share l1_hit_rate l2_hit_rate \
     hbm_bytes migrated_bytes lds_conflict_cycles main_stall";
+
+/// The figures that only a whole run has.
+const RUN_COLUMNS: [&str; 2] = ["transfer_ns", "total_ns"];
 
 #[derive(Serialize)]
 struct Results<'a, Extra> {
@@ -44,6 +48,7 @@ struct Row<'a> {
     folder: &'a Path,
     failure: Option<&'a String>,
     figures: Option<&'a Figures>,
+    kernels: Vec<Kernel<'a>>,
 }
 
 /// Writes all the files. `jobs` has the job of each point, in order. The fields of `extra` are added to the JSON file.
@@ -63,6 +68,7 @@ pub fn write(
         folder,
         failure: point.outcome.as_ref().err(),
         figures: point.outcome.as_ref().ok(),
+        kernels: point.outcome.iter().flat_map(|it| &it.kernels).map(Kernel::new).collect(),
     });
     let rows: Vec<_> = rows.collect();
     let axes: Vec<_> =
@@ -71,7 +77,8 @@ pub fn write(
         &out.join("results.json"),
         serde_json::to_string_pretty(&Results { schema: SCHEMA, extra, points: &rows })? + "\n",
     )?;
-    OutputFile::create(&out.join("results.csv"))?.write(|out| write_csv(out, &axes, &rows))?;
+    OutputFile::create(&out.join("results.csv"))?.write(|out| write_points(out, &axes, &rows))?;
+    OutputFile::create(&out.join("results-kernels.csv"))?.write(|out| write_kernels(out, &axes, &rows))?;
 
     fs::create_dir_all(out.join("plots"))?;
     for (experiment, number) in experiments.iter().zip(1..) {
@@ -88,27 +95,47 @@ pub fn write(
     output::replace(&out.join(PAGE), sweep::page(introduction, experiments))
 }
 
-fn write_csv(out: &mut dyn Write, axes: &[&str], rows: &[Row]) -> io::Result<()> {
-    let (mut csv, columns) = (csv::Writer::from_writer(out), COLUMNS.split_whitespace());
-    csv.write_record(
-        ["sweep"]
-            .into_iter()
-            .chain(axes.iter().copied())
-            .chain(columns.clone())
-            .chain(["failure"])
-            .map(escape),
-    )?;
+fn write_points(out: &mut dyn Write, axes: &[&str], rows: &[Row]) -> io::Result<()> {
+    let (mut csv, columns) = (csv::Writer::from_writer(out), COLUMNS.split_whitespace().collect_vec());
+    csv.write_record([&["sweep"], axes, &columns, &["failure"]].concat().into_iter().map(escape))?;
     for row in rows {
-        let figures = serde_json::to_value(row.figures)?;
-        let cells = columns.clone().map(|column| match &figures[column] {
-            Value::Null => String::new(),
-            Value::String(text) => text.clone(),
-            number => number.to_string(),
-        });
-        let values = axes.iter().map(|axis| row.axes.get(axis).copied().unwrap_or_default().into());
         let failure = row.failure.cloned().unwrap_or_default();
-        let texts = [row.sweep.into()].into_iter().chain(values).chain(cells).chain([failure]);
-        csv.write_record(texts.map(|text| escape(&text)))?;
+        let cells = chain!(row.point_cells(axes), figure_cells(row.figures, &columns)?, [failure]);
+        csv.write_record(cells.map(|text| escape(&text)))?;
     }
     csv.flush()
+}
+
+fn write_kernels(out: &mut dyn Write, axes: &[&str], rows: &[Row]) -> io::Result<()> {
+    let mut csv = csv::Writer::from_writer(out);
+    let columns = COLUMNS.split_whitespace().filter(|it| !RUN_COLUMNS.contains(it)).collect_vec();
+    let headings = [&["sweep"], axes, &IDENTITY_COLUMNS, &columns, &DIAGNOSIS_COLUMNS].concat();
+    csv.write_record(headings.into_iter().map(escape))?;
+    for row in rows {
+        for kernel in &row.kernels {
+            let figures = figure_cells(kernel.figures.as_ref(), &columns)?;
+            let cells =
+                chain!(row.point_cells(axes), kernel.identity_cells(), figures, kernel.diagnosis_cells());
+            csv.write_record(cells.map(|text| escape(&text)))?;
+        }
+    }
+    csv.flush()
+}
+
+impl Row<'_> {
+    /// The cells that say which point a row is of: its sweep, and its value on each axis.
+    fn point_cells(&self, axes: &[&str]) -> Vec<String> {
+        let values = axes.iter().map(|axis| self.axes.get(axis).copied().unwrap_or_default());
+        chain!([self.sweep], values).map(String::from).collect()
+    }
+}
+
+fn figure_cells(figures: Option<&Figures>, columns: &[&str]) -> io::Result<Vec<String>> {
+    let figures = serde_json::to_value(figures)?;
+    let cells = columns.iter().map(|column| match &figures[column] {
+        Value::Null => String::new(),
+        Value::String(text) => text.clone(),
+        number => number.to_string(),
+    });
+    Ok(cells.collect())
 }

@@ -3,8 +3,9 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use itertools::Itertools;
+use wavesim_report::Mode;
 
 use super::file::{Sweep, Values};
 
@@ -20,12 +21,16 @@ pub struct Settings {
     pub jobs: Option<usize>,
     /// Whether to build and run again even the points that are done.
     pub fresh: bool,
+    /// Whether to replay launches to find what limits them, if the command line says. It overrules a sweep's file.
+    pub explain: Option<bool>,
+    /// Whether a timed sweep replays launches if neither the command line nor its file says.
+    pub explains_by_default: bool,
     /// The user's flags for `sbatch`, if the points are to run as a Slurm job array.
     pub slurm: Option<Vec<OsString>>,
 }
 
 impl Settings {
-    /// Gives a sweep the GPUs and compilers of the command line, if that names any.
+    /// Gives a sweep the GPUs and compilers of the command line, if that names any, and decides whether it explains.
     pub(crate) fn apply_to(&self, sweep: &mut Sweep) -> Result<()> {
         let from_here = |name: &String| match Path::new(name).is_file() {
             true => std::path::absolute(name).map(|path| path.to_string_lossy().into_owned()),
@@ -36,6 +41,13 @@ impl Settings {
                 *values = Values(given.iter().unique().map(from_here).try_collect()?);
             }
         }
+        let is_timed = sweep.mode == Mode::Timed;
+        ensure!(
+            is_timed || self.explain != Some(true),
+            "`--explain` needs timed mode, and `{}` is functional",
+            sweep.title
+        );
+        sweep.explain = self.explain.or(sweep.explain).or(Some(is_timed && self.explains_by_default));
         Ok(())
     }
 }

@@ -1,33 +1,9 @@
 //! The results of sweeps: which point of each group wins, and why the others lose.
 
-use serde::{Deserialize, Serialize};
 use wavesim_report::Table;
 use wavesim_report::units::{grouped, time};
 
-use crate::{Figures, reasons};
-
-/// What a sweep compares its points by.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Measure {
-    /// The time in kernels.
-    #[default]
-    Kernels,
-    /// The whole timeline, with copies.
-    Total,
-    /// Wave instructions, which functional mode counts too.
-    Instructions,
-}
-
-impl Measure {
-    fn of(self, figures: &Figures) -> Option<u64> {
-        [figures.kernel_ns, figures.total_ns, Some(figures.wave_instructions)][self as usize]
-    }
-
-    pub(super) fn name(self) -> &'static str {
-        ["time in kernels", "time with copies", "wave instructions"][self as usize]
-    }
-}
+use crate::{Figures, Measure, Reasons, SIGNIFICANT_RATIO};
 
 /// One sweep.
 #[derive(Default)]
@@ -93,9 +69,15 @@ pub(super) struct Ranking<'a> {
     pub result: Option<(&'a Figures, u64, f64)>,
     pub cost: String,
     pub why: String,
+    pub reasons: Reasons,
 }
 
 impl Experiment {
+    /// Whether some point is behind in its kernels, and only replays could say why.
+    pub fn needs_replays(&self) -> bool {
+        self.groups().iter().flat_map(Group::rankings).any(|it| it.reasons.needs_replays)
+    }
+
     /// The sweep's groups, in the order of their first points.
     pub fn groups(&self) -> Vec<Group<'_>> {
         let (by, mut groups) =
@@ -131,21 +113,27 @@ impl<'a> Group<'a> {
             let Some(((figures, cost), (best, least))) = result(point).zip(best) else {
                 let why =
                     point.outcome.as_ref().err().cloned().unwrap_or_else(|| "no launch was timed".into());
-                return Ranking { point, label, result: None, cost: "-".into(), why };
+                return Ranking {
+                    point,
+                    label,
+                    result: None,
+                    cost: "-".into(),
+                    why,
+                    reasons: Reasons::default(),
+                };
             };
             let ratio = cost as f64 / least.max(1) as f64;
-            let why = match reasons::explain(best, figures, ratio, self.measure == Measure::Total).join("; ")
-            {
+            let reasons = Reasons::new(figures, best, self.measure);
+            let why = match ratio {
                 _ if std::ptr::eq(figures, best) => "the best".into(),
-                _ if ratio < reasons::SIGNIFICANT_RATIO => "as good as the best".into(),
-                reasons if reasons.is_empty() => "no one cause stands out".into(),
-                reasons => reasons,
+                ..SIGNIFICANT_RATIO => "as good as the best".into(),
+                _ => reasons.line(),
             };
             let words = match self.measure {
                 Measure::Instructions => grouped(cost),
                 _ => format!("{}{}", if figures.estimated_launches > 0 { "~" } else { "" }, time(cost)),
             };
-            Ranking { point, label, result: Some((figures, cost, ratio)), cost: words, why }
+            Ranking { point, label, result: Some((figures, cost, ratio)), cost: words, why, reasons }
         };
         self.points.iter().map(ranking).collect()
     }

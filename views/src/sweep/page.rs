@@ -4,13 +4,13 @@ use maud::{Markup, html};
 use wavesim_report::Table;
 use wavesim_report::units::percent;
 
+use super::EXPLAIN_HINT;
 use super::experiment::{Experiment, Group, Ranking};
-use crate::Figures;
-use crate::html::{bar, document, prose, table};
-use crate::reasons::SIGNIFICANT_RATIO;
+use crate::html::{bar, document, prose, table, with_code};
+use crate::{Figures, SIGNIFICANT_RATIO};
 
 /// A glossary, for a reader who is new to GPUs.
-const GLOSSARY: [(&str, &str); 7] = [
+const GLOSSARY: [(&str, &str); 8] = [
     ("Compute unit", "One of the hundred or so cores of a GPU."),
     ("Team", "A group of OpenMP threads. It stays on one compute unit, which may hold several."),
     ("Wave", "32 or 64 threads of a team that execute each instruction together. NVIDIA calls it a warp."),
@@ -18,6 +18,10 @@ const GLOSSARY: [(&str, &str); 7] = [
     ("Occupancy", "The waves that a compute unit holds. While one waits for memory, the others can run."),
     ("LDS", "A small, fast memory in each compute unit, which the threads of a team share."),
     ("HBM", "The GPU's main memory. It is reached through the caches L1 and L2, a whole line at a time."),
+    (
+        "To gain",
+        "How much faster the kernels would be without a limit. The figure after \"against\" is the best point's.",
+    ),
 ];
 
 /// What comes before the sweeps on their page.
@@ -35,6 +39,7 @@ pub fn page(&Introduction { title, about, tables }: &Introduction, experiments: 
     let body = html! {
         (prose(about))
         @for (heading, rows) in tables { h2 { (heading) } (table(rows, |_, cell| html! { (cell) })) }
+        @if experiments.iter().any(Experiment::needs_replays) { .hint { (prose(EXPLAIN_HINT)) } }
         details {
             summary { "Words on this page" }
             table { @for (word, meaning) in GLOSSARY { tr { th { (word) } td { (meaning) } } } }
@@ -66,7 +71,11 @@ fn section(group: &Group) -> Markup {
             p.verdict {
                 @if is_best(worst) { "It makes no difference here: all are within 2% of each other." } @else {
                     "Best: " b { (winners.join("; ")) } ". Worst: " b { (worst.label) }
-                    (format!(", at {longest:.2} times the cost: ")) (worst.why) "."
+                    (format!(", at {longest:.2} times the cost."))
+                    @if let Some(cause) = worst.reasons.causes.first() {
+                        " Its main cause is " (with_code(&cause.to_string())) "."
+                        @if !cause.diagnosis.remedy.is_empty() { br; "Remedy: " (with_code(&cause.diagnosis.remedy)) "." }
+                    } @else if let Some(part) = worst.reasons.accounting.first() { " There, " (part) "." }
                 }
             }
         }
@@ -78,19 +87,21 @@ fn section(group: &Group) -> Markup {
             }
             @for it in &rankings {
                 tr.best[is_best(it)] {
-                    td.label { @match &it.point.page { Some(page) => a href=(page) { (it.label) }, None => (it.label) } }
+                    td.label style="min-width:11em" { @match &it.point.page { Some(page) => a href=(page) { (it.label) }, None => (it.label) } }
                     td { @if let Some(ratio) = ratio(it) { (bar(ratio / longest)) } }
                     td.figure { (it.cost) }
                     td.figure { @if let Some(ratio) = ratio(it) { (format!("{ratio:.2}x")) } }
-                    td { @if let Some((figures, ..)) = it.result { (describe_grid(figures)) } }
-                    td.poor[it.result.is_none()] { (it.why) }
+                    td style="min-width:9em" { @if let Some((figures, ..)) = it.result { (describe_grid(figures)) } }
+                    td.poor[it.result.is_none()] style="min-width:22em" {
+                        @if it.result.is_some() { (with_code(&it.why)) } @else { (it.why) }
+                    }
                 }
             }
         } }
     }
 }
 
-/// A run's grid, execution mode and share of active lanes, in a few words.
+/// A run's grid, execution mode and share of useful lanes, in a few words.
 fn describe_grid(figures: &Figures) -> String {
     let mode = figures.execution_mode.map_or(String::new(), |mode| format!(", {}", mode.name()));
     format!(

@@ -1,6 +1,7 @@
 //! The plot of a group of points: curves along an axis of numbers, or else bars.
 
-use super::experiment::{Group, Measure, Ranking};
+use super::experiment::{Group, Ranking};
+use crate::Measure;
 use crate::chart::{Axis, Bar, Bars, Chart, Plot, Scale, Series, time_unit};
 
 /// If the worst point of some curves costs more than this many times the best, their cost axis is logarithmic.
@@ -42,13 +43,15 @@ impl Group<'_> {
         }
         series.iter_mut().for_each(|it| it.points.sort_by(|a, b| a.0.total_cmp(&b.0)));
         // The latencies of a GPU's file are in cycles. Its other keys have their units in their names.
-        let x_unit = if along.ends_with(".latency") || along.starts_with("latencies.") { "cycles" } else { "" };
+        let x_unit =
+            if along.ends_with(".latency") || along.starts_with("latencies.") { "cycles" } else { "" };
         Some(Plot { title, x: Axis::new(along, x_unit, Scale::for_parameter(&values)), y, series }.chart())
     }
 
     /// The different values on an axis, if all are numbers.
     fn numbers(&self, axis: &str) -> Option<Vec<f64>> {
-        let values = self.points.iter().map(|it| it.value(axis).parse().ok().filter(|it: &f64| it.is_finite()));
+        let values =
+            self.points.iter().map(|it| it.value(axis).parse().ok().filter(|it: &f64| it.is_finite()));
         let mut values: Vec<f64> = values.collect::<Option<_>>()?;
         values.sort_by(f64::total_cmp);
         values.dedup();

@@ -71,7 +71,7 @@ pub fn run(arguments: Option<&Arguments>, options: &Options) -> Result<ExitCode>
     let arguments = arguments
         .filter(|it| !it.files.is_empty())
         .context("give the program's source files, as in `wavesim study codegen --gpu mi250x program.c`")?;
-    let (settings, sweep_settings) = (arguments.settings(), options.settings(CODEGEN));
+    let (settings, sweep_settings) = (arguments.settings(), options.study_settings(CODEGEN));
     let study = Study::plan(&settings, &sweep_settings)?;
     if options.list {
         return list(&study);

@@ -39,6 +39,7 @@ pub fn run(Arguments { name, options, program }: &Arguments) -> Result<ExitCode>
     if name == CODEGEN {
         return codegen::run(program.as_ref(), options);
     }
-    let sweeps = study::unpack(name, &options.settings(name).out.join("sources"), &Terminal::default())?;
-    options.run(&sweeps, name, Some((question, INTRODUCTION)))
+    let settings = options.study_settings(name);
+    let sweeps = study::unpack(name, &settings.out.join("sources"), &Terminal::default())?;
+    options.run(&sweeps, &settings, Some((question, INTRODUCTION)))
 }

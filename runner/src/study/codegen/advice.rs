@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use serde::Serialize;
 use wavesim_toolchain::remark::Refusals;
-use wavesim_views::SIGNIFICANT_RATIO;
+use wavesim_views::{Measure, Reasons, SIGNIFICANT_RATIO};
 
 use super::search::Search;
 use super::variant::{Kernel, Variant};
@@ -25,6 +25,8 @@ pub struct Advice<'a> {
     pub estimated: bool,
     /// What kept the kernel from a shape, or its `simd` loops from lanes.
     pub remark: Option<String>,
+    /// Why the stock kernel is behind the best, if it is.
+    pub why: Option<String>,
 }
 
 /// The advice for each kernel, and then for the whole program. There is none if the search failed.
@@ -38,8 +40,11 @@ pub fn of(search: &Search) -> Vec<Advice<'_>> {
         let times = shapes.iter().map(|&(variant, kernel)| (variant, kernel.time()));
         let (best, advice) = choose(search, stock.time(), times);
         let remark = remark(search, stock, best);
-        let variant = best.kernel(&stock.region).unwrap_or(stock).shape_name(best.choice);
-        Advice { kernel: Some(stock.name_among(kernels)), variant, remark, ..advice }
+        let kernel = best.kernel(&stock.region).unwrap_or(stock);
+        let variant = kernel.shape_name(best.choice);
+        let reasons = || Reasons::new(&stock.figures, &kernel.figures, Measure::Kernels).line();
+        let why = (advice.gain >= SIGNIFICANT_RATIO).then(reasons);
+        Advice { kernel: Some(stock.name_among(kernels)), variant, remark, why, ..advice }
     };
     let times = search.shown().filter_map(|variant| Some((variant, variant.time()?)));
     let (_, for_program) = choose(search, search.stock().time().unwrap_or(0), times);
@@ -82,6 +87,7 @@ fn choose<'a>(
             .flat_map(|it| &it.outcome)
             .any(|it| it.estimated_launches > 0),
         remark: None,
+        why: None,
     };
     (best, advice)
 }

@@ -98,10 +98,10 @@ impl<'a> Study<'a> {
         report::write(&self.sweep_settings.out, self.settings, &searches).map(Some)
     }
 
-    /// A sweep of the stock program, which names no GPU yet.
+    /// A sweep of the stock program, on every GPU and compiler of the command line.
     fn sweep(&self) -> Result<Sweep> {
         let Settings { files, arguments, flags, sample, timeout, .. } = self.settings;
-        Ok(Sweep {
+        let mut sweep = Sweep {
             sources: Programs(vec![Values(files.clone())]),
             flags: Values(vec![quoted(flags)?]),
             arguments: Values(vec![quoted(arguments)?]),
@@ -110,12 +110,13 @@ impl<'a> Study<'a> {
             pages: true,
             compares_output: true,
             ..Sweep::in_current_folder()?
-        })
+        };
+        self.sweep_settings.apply_to(&mut sweep)?;
+        Ok(sweep)
     }
 
     fn find_targets(&self) -> Result<Vec<(String, String)>> {
-        let mut sweep = self.sweep()?;
-        self.sweep_settings.apply_to(&mut sweep)?;
+        let sweep = self.sweep()?;
         let points = plan::plan(&sweep, &self.root)?.points;
         let targets = points
             .iter()

@@ -8,7 +8,7 @@ use serde::Serialize;
 use wavesim_report::Table;
 use wavesim_report::units::time;
 use wavesim_views::Figures;
-use wavesim_views::sweep::{Experiment, Introduction, Point};
+use wavesim_views::sweep::{EXPLAIN_HINT, Experiment, Introduction, Point};
 
 use super::advice::{self, Advice};
 use super::search::Search;
@@ -19,7 +19,7 @@ use crate::sweep::results;
 
 /// The conclusions of a study, for the terminal.
 pub struct Report {
-    /// The best choices, the compiler's refusals and the variants that were set aside, each under a heading.
+    /// The best choices, why stock is behind them, the compiler's refusals and the variants that were set aside, each under a heading.
     pub tables: Vec<(String, Table)>,
     /// Sentences that follow the tables.
     pub notes: Vec<String>,
@@ -38,7 +38,7 @@ pub fn write(out: &Path, settings: &Settings, searches: &[Search]) -> Result<Rep
     let advice: Vec<_> = searches.iter().map(advice::of).collect();
     let tables: Vec<_> =
         searches.iter().zip(&advice).flat_map(|(search, advice)| tables(search, advice)).collect();
-    let notes = notes(settings, searches)?;
+    let mut notes = notes(settings, searches)?;
 
     let (experiments, jobs) = experiments(&std::path::absolute(out)?, searches);
     let title = format!("The best switches for {}", settings.files.join(" "));
@@ -46,17 +46,23 @@ pub fn write(out: &Path, settings: &Settings, searches: &[Search]) -> Result<Rep
     let best = &advice.into_iter().flatten().collect_vec();
     results::write(out, &introduction, &experiments, &jobs, Conclusions { best })?;
 
+    // The page adds this hint itself.
+    notes.extend(experiments.iter().any(Experiment::needs_replays).then(|| EXPLAIN_HINT.into()));
     Ok(Report { tables, notes, failures: searches.iter().filter_map(Search::failure).collect() })
 }
 
 fn tables(search: &Search, advice: &[Advice]) -> Vec<(String, Table)> {
     let mut best = Table::new(["kernel", "stock", "best", "gain", "choice", "flags"]);
+    let mut reasons = Table::new(["kernel", "why"]);
     let mut remarks = Table::new(["kernel", "remark"]);
-    for Advice { kernel, variant, flags, stock_ns, best_ns, gain, estimated, remark, .. } in advice {
+    for Advice { kernel, variant, flags, stock_ns, best_ns, gain, estimated, remark, why, .. } in advice {
         let name = kernel.as_deref().unwrap_or("the whole program");
         let [stock, least] =
             [stock_ns, best_ns].map(|&ns| format!("{}{}", if *estimated { "~" } else { "" }, time(ns)));
         best.row([name.into(), stock, least, format!("{gain:.2}x"), variant.clone(), flags.to_string()]);
+        if let Some(why) = why {
+            reasons.row([name.into(), why.clone()]);
+        }
         if let Some(remark) = remark {
             remarks.row([name.into(), remark.clone()]);
         }
@@ -67,7 +73,12 @@ fn tables(search: &Search, advice: &[Advice]) -> Vec<(String, Table)> {
             aside.row([variant.choice.name(search.effects), why.clone()]);
         }
     }
-    let all = [("Best", best), ("What the compiler ruled out", remarks), ("Set aside", aside)];
+    let all = [
+        ("Best", best),
+        ("Why stock is behind", reasons),
+        ("What the compiler ruled out", remarks),
+        ("Set aside", aside),
+    ];
     let filled = all.into_iter().filter(|(_, table)| table.rows().len() > 1);
     filled.map(|(heading, table)| (format!("{heading} on {}", search.name()), table)).collect()
 }
