@@ -208,7 +208,7 @@ fn the_study_of_memory_teaches_what_its_lesson_says() {
 
     let mut page = Browser::open(&rig, "memory-results/index.html");
     let text = page.text("body");
-    for reason in ["uncoalesced at strides.c:", "bank-conflicts at banks.c:"] {
+    for reason in ["uncoalesced at strides.c:", "bank-conflicts at banks.c:", "divergence at branches.c:"] {
         assert!(text.contains(reason), "{reason} is not in {text}");
     }
     let kernel = rig.json::<Value>("memory-results/results.json")["points"][8]["kernels"][0].take();
