@@ -38,6 +38,12 @@ fn launches_are_chosen_or_sampled() {
     assert_eq!(timed(&report), [1, 2, 10, 12, 32]);
     assert!(summary.contains("5 of 30"), "{summary}");
     assert_eq!(report.launches[1].timing, exact.launches[1].timing);
+    let [warm, cold] =
+        ["", "--warm-up 0"].map(|options| jacobi(&rig, &format!("--time-launches 24 {options}")).1);
+    assert_eq!((timed(&warm), warm.launches[23].start_ns), (vec![24], cold.launches[23].start_ns));
+    let [warm, cold, full] =
+        [&warm, &cold, &exact].map(|it| it.launches[23].timing.as_ref().unwrap().cycles as f64);
+    assert!((warm / full - 1.0).abs() < 0.01 && cold / full > 1.05, "{warm} {cold} {full}");
     rig.wavesim("run --time-kernel jacobi.c:1 -- ./program 48 30").failed_with(&["no launch matched"]);
 
     let (summary, sampled) = jacobi(&rig, "--sample 10");

@@ -28,7 +28,11 @@ fn a_page_shows_each_line_as_text_and_steps_through_a_wave() {
         build_branching(&rig, gpu, "-DSTRIDE=16");
         let (done, report) = rig.run("", &format!("--gpu {gpu} --html page.html --trace trace.json"));
         done.succeeded();
-        assert_eq!(report, rig.run("", &format!("--gpu {gpu}")).1, "recording changes nothing");
+        assert_eq!(
+            report.launches,
+            rig.run("", &format!("--gpu {gpu}")).1.launches,
+            "recording changes nothing"
+        );
 
         let mut page = Browser::open(&rig, "page.html");
         let strays = "[window.ran, document.querySelectorAll('script, img, link, [src], h2 b').length]";

@@ -23,6 +23,8 @@ pub const WAVESIM: &str = env!("CARGO_BIN_EXE_wavesim");
 /// | `faults` | Each stops its kernel on the line marked `BUG`, or as its arguments say |
 /// | `compiler_faults` | Each shows a fault of a compiler, a workaround, and bugs with the fault's symptom |
 /// | `clock` | Each times something, for the tests of the timeline |
+/// | `explain` | Have kernels with planted faults, and kernels whose replays must leave no trace |
+/// | `transfers` | Has needless transfers, on lines that are marked |
 /// | `migration` | Each moves unified or managed memory between the host and the device |
 /// | `cuda_driver` | One program that calls the CUDA driver API directly |
 /// | `level_zero` | One program that calls Level Zero directly, with its kernels in OpenCL C |

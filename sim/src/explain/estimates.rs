@@ -43,10 +43,10 @@ fn spread(baseline: &Baseline, wave_cycles: f64, waves: f64, packing: f64) -> f6
 }
 
 /// The busy cycles of the launch if its threads' loops were shared among enough waves to half fill the GPU. A thread then
-/// has no next iteration to overlap with, and waits for each of its accesses.
+/// has no next iteration to overlap with, and waits for each of its accesses, about twice as long as on an idle GPU.
 fn spread_over_more_threads(baseline: &Baseline, packing: f64) -> f64 {
     let accesses: u64 = baseline.replayed.observations.waves.iter().map(|(_, it)| it.accesses).sum();
-    let wave_cycles = working_cycles(baseline).max(accesses * u64::from(baseline.gpu.hbm.latency));
+    let wave_cycles = working_cycles(baseline).max(accesses * u64::from(2 * baseline.gpu.hbm.latency));
     spread(
         baseline,
         wave_cycles as f64,

@@ -197,7 +197,7 @@ fn barriers(baseline: &Baseline) -> Option<Experiment> {
 }
 
 fn runtime(baseline: &Baseline) -> Option<Experiment> {
-    let runtime = unless_empty(baseline.select(|it| it.is_runtime))?;
+    let runtime = unless_empty(baseline.select(|it| it.is_runtime && !is_programs_barrier(baseline, it)))?;
     let working = |it: &Instruction| cycles_of(it) - it.tally.cycles.barrier as f64;
     let count = |it: &Instruction| it.tally.count as f64;
     let (share, of_instructions) = (
@@ -215,6 +215,7 @@ fn runtime(baseline: &Baseline) -> Option<Experiment> {
     );
     // Teams count themselves with an atomic when they reduce.
     let reduces = runtime.iter().any(|it| it.is_in("reduc") || it.role == Role::Atomic(Space::Global));
+    let place = worst_line(&runtime, working).0;
     let remedy = match baseline.has_stock_runtime() {
         true if baseline.has_mode(ExecutionMode::Generic) => {
             "the kernel is in generic mode: combine `teams distribute parallel for`, or let the optimiser see all the code \
@@ -227,6 +228,9 @@ fn runtime(baseline: &Baseline) -> Option<Experiment> {
             "build with `-fopenmp-target-xteam-reduction` to reduce scalars, use atomics for an array, or use fewer teams, each \
              with more work"
         }
+        true if place.is_some_and(|at| Some(at.1) != baseline.kernel.line) => {
+            "enter this construct less often, with more work in it: move it out of the loop around it, or combine it with `teams`"
+        }
         true => {
             "build with `-fopenmp-target-fast`, which leaves the runtime out of a combined `teams distribute parallel for`"
         }
@@ -234,7 +238,7 @@ fn runtime(baseline: &Baseline) -> Option<Experiment> {
             "give each thread more work for each time that it enters the runtime: use fewer teams, and one combined construct"
         }
     };
-    let diagnosis = baseline.diagnosis(Cause::Runtime, worst_line(&runtime, working).0, message, remedy);
+    let diagnosis = baseline.diagnosis(Cause::Runtime, place, message, remedy);
     Some(Experiment::new(baseline, diagnosis, share).with(&runtime, |_| Ideal::Free))
 }
 

@@ -231,7 +231,12 @@ impl Observer for AccessObserver<'_> {
 
     #[inline(always)]
     fn should_continue(&mut self, wave: &Wave, pc: usize) -> bool {
-        self.hooks.runs_ahead && self.resident.run_ahead.try_push(&self.setup.grid.code, wave, pc)
+        let goes_on =
+            self.hooks.runs_ahead && self.resident.run_ahead.try_push(&self.setup.grid.code, wave, pc);
+        if goes_on && self.setup.is_profiled() {
+            self.pipelines.executed_steps.push((pc..pc + 1, wave.mask()));
+        }
+        goes_on
     }
 
     #[inline(always)]
@@ -242,6 +247,9 @@ impl Observer for AccessObserver<'_> {
     #[inline(always)]
     fn ran(&mut self, steps: Range<usize>) {
         self.resident.run_ahead.extend(steps.end);
+        if self.setup.is_profiled() {
+            self.pipelines.executed_steps.last_mut().into_iter().for_each(|(last, _)| last.end = steps.end);
+        }
     }
 
     /// A load must see this compute unit's earlier writes, so it waits until those that overlap it have been applied.

@@ -10,12 +10,13 @@ use crate::access::{AccessObserver, Hooks};
 use crate::ideal::Ideal;
 use crate::ids::{Instruction, WaveId};
 use crate::pipelines::Pipelines;
-use crate::recorder::{self, Executed, ThreadRecord, UnitRecords};
+use crate::recorder::UnitRecords;
 use crate::setup::Setup;
 use crate::shortcuts::ShortcutCounts;
 use crate::shortcuts::parking::ParkedWave;
 use crate::simd::Units;
 use crate::straight_run::StraightRun;
+use crate::tallies::{Executed, ThreadRecord};
 use crate::turn::Turn;
 use crate::wave::ResidentWave;
 
@@ -90,7 +91,7 @@ impl IssuingWave<'_, '_> {
                 break;
             }
             let time = start + u64::from(scheduled.offset);
-            stop = self.execute(run, instruction, time, self.setup.is_profiled(), hooks)?;
+            stop = self.execute(run, instruction, time, hooks)?;
         }
         Ok(stop)
     }
@@ -102,13 +103,11 @@ impl IssuingWave<'_, '_> {
         run: &StraightRun,
         instruction: Instruction,
         time: u64,
-        is_recorded: bool,
         hooks: &mut Hooks,
     ) -> Outcome<Stop> {
-        let (number, counts_before, mask) =
-            (self.resident.id.number, self.interpreter.counts, self.wave().mask());
-        if is_recorded && self.setup.followed(self.team.index, number).is_some() {
-            self.wave().vregs.expand_all();
+        let (number, mask) = (self.resident.id.number, self.setup.is_profiled().then(|| self.wave().mask()));
+        if let Some(mask) = mask {
+            self.begin_recording(instruction, mask);
         }
         let turn = Turn { time, ..self.turn };
         let mut observer = AccessObserver::new(self.setup, self.pipelines, turn, run, self.resident, hooks);
@@ -120,33 +119,34 @@ impl IssuingWave<'_, '_> {
         if run.class.uses_memory() {
             observer.add_in_flight(run.writes, instruction.window);
         }
-        if is_recorded {
-            let (wave, team, counts) =
-                (&self.team.waves[number], self.team.index, self.interpreter.counts - counts_before);
-            let is_repeated = self.lanes_repeat();
-            let executed = Executed {
-                wave,
-                team,
-                number,
-                instruction,
-                mask,
-                is_repeated,
-                time,
-                counts,
-                space,
-                sectors,
-                lds_cycles,
-            };
-            recorder::record(
-                self.setup,
-                self.record,
-                self.records,
-                self.resident.lane_counts.get_or_insert_default(),
-                &executed,
-                &mut self.pipelines.atomic_addresses,
-            );
+        if let Some(mask) = mask {
+            let (setup, wave, is_repeated) = (self.setup, &self.team.waves[number], self.lanes_repeat());
+            let Pipelines { executed_steps: steps, atomic_addresses, .. } = self.pipelines;
+            let executed =
+                Executed { wave, number, steps, is_repeated, space, sectors, lds_cycles, atomic_addresses };
+            self.record.add(setup, self.resident.lane_counts.get_or_insert_default(), &executed);
+            if let Some(followed) = setup.followed(self.team.index, number) {
+                self.records.of(setup.id).follow(setup, followed, wave, instruction, time, mask);
+            }
         }
         Ok(stop)
+    }
+
+    /// Prepares to record an instruction that the lanes of `mask` are about to execute.
+    #[inline(never)]
+    fn begin_recording(&mut self, Instruction { step, .. }: Instruction, mask: u64) {
+        self.pipelines.atomic_addresses.clear();
+        self.pipelines.executed_steps.clear();
+        self.pipelines.executed_steps.push((step..step + 1, mask));
+        if self.is_followed() {
+            self.wave().vregs.expand_all();
+        }
+    }
+
+    /// Whether each of the wave's instructions is recorded with its result.
+    #[inline(always)]
+    pub fn is_followed(&self) -> bool {
+        self.setup.followed(self.team.index, self.resident.id.number).is_some()
     }
 
     /// Charges the time of a run, which starts at `first`, to the wave and its units. Returns the wave's next instruction.

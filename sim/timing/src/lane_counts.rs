@@ -19,7 +19,7 @@ pub(crate) struct LaneCounts {
     /// The mask seldom changes, so the instructions since it last did are not yet in `by_lane`.
     mask: u64,
     under_mask: Instructions,
-    work: Work,
+    pub work: Work,
 }
 
 impl Default for LaneCounts {
@@ -34,16 +34,20 @@ impl Default for LaneCounts {
 }
 
 impl LaneCounts {
-    /// Counts an instruction. `is_access` says whether it is a vector access to global memory.
+    /// The lanes of the wave's last vector instruction.
+    pub fn last_mask(&self) -> u64 {
+        self.mask
+    }
+
+    /// Counts some instructions.
     #[inline]
-    pub fn add(&mut self, mask: u64, is_vector: bool, is_own: bool, is_access: bool) {
+    pub fn add(&mut self, mask: u64, instructions: Instructions) {
         if mask != self.mask {
             self.settle();
             self.mask = mask;
         }
-        self.under_mask.vector += u64::from(is_vector);
-        self.under_mask.own += u64::from(is_own);
-        self.work.accesses += u64::from(is_own && is_access);
+        self.under_mask.vector += instructions.vector;
+        self.under_mask.own += instructions.own;
     }
 
     fn settle(&mut self) {

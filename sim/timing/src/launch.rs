@@ -9,12 +9,12 @@ use crate::compute_unit::ComputeUnit;
 use crate::memory::Latencies;
 use crate::observations::Observations;
 use crate::profile::{self, Pages, Profile};
-use crate::recorder::{self, ThreadRecord};
 use crate::setup::Setup;
 use crate::shortcuts::ShortcutCounts;
 use crate::shortcuts::parking::ParkedWaves;
+use crate::tallies::ThreadRecord;
 use crate::worker::Worker;
-use crate::{assumed, footprint};
+use crate::{assumed, footprint, recorder};
 
 /// What one host thread has counted. This is the part of a [`Worker`] that is kept while the launch is paused.
 #[derive(Clone, Default)]
@@ -82,7 +82,7 @@ impl TimedLaunch {
 
     /// What a profiled launch has counted so far, as evidence for its diagnoses.
     pub fn observations(&self) -> Observations {
-        Observations::new(&self.setup, self.totals.iter().map(|totals| &totals.record))
+        Observations::new(&self.setup, &Vec::from_iter(self.totals.iter().map(|totals| &totals.record)))
     }
 
     /// Whether all teams have ended, and all their stores have been acknowledged.
@@ -143,9 +143,9 @@ impl TimedLaunch {
         let records: Vec<_> =
             units.iter_mut().map(|unit| std::mem::take(unit.records.of(setup.id))).collect();
         setup.recording.is_some().then(|| {
-            let threads = totals.into_iter().map(|totals| totals.record);
+            let threads = Vec::from_iter(totals.iter().map(|totals| &totals.record));
             let detail =
-                recorder::detail(&setup, threads, records.into_iter(), &by_instruction, start, wave_lives);
+                recorder::detail(&setup, &threads, records.into_iter(), &by_instruction, start, wave_lives);
             let ranges = units.iter_mut().map(|unit| std::mem::take(unit.pipelines.footprint(setup.id)));
             Detail {
                 footprint: setup.has_footprint().then(|| footprint::merge(&Vec::from_iter(ranges))),

@@ -60,6 +60,7 @@ mod observations;
 mod profile;
 mod recorder;
 mod recording;
+mod tallies;
 
 #[cfg(test)]
 mod testing;

@@ -7,8 +7,8 @@ use wavesim_ir::{Access, Atomic, AtomicOp, Effect, Operation, Space};
 
 use crate::cost::Cost;
 use crate::execution_unit::ExecutionUnit;
-use crate::recorder::{Executed, ThreadRecord};
 use crate::setup::Setup;
+use crate::tallies::{self, Tally, ThreadRecord};
 
 /// The counts of a profiled launch.
 #[derive(Default)]
@@ -46,7 +46,7 @@ pub struct Observed {
     pub compares: bool,
     /// Whether the instruction takes much longer than an addition, as divisions and roots do.
     pub is_slow: bool,
-    /// The lanes that were active, summed over the executions. Scalar instructions count too.
+    /// The lanes that were active, summed over the executions. A scalar instruction has those of the vector one before it.
     pub active_lanes: u64,
     /// The executions in which one thread did the work of a whole wave or team.
     pub serial: u64,
@@ -78,22 +78,13 @@ impl AddAssign for Work {
 }
 
 impl Observed {
-    /// Counts an execution. `addresses` are those of its lanes, if it is an atomic in global memory.
-    pub(crate) fn add(&mut self, setup: &Setup, executed: &Executed, addresses: &mut Vec<u64>) {
-        let &Executed { mask, number, is_repeated, space, .. } = executed;
-        // The main thread is the first of the team, or in generic mode the first of its last wave.
-        let is_main = mask == 1 && (number == 0 || number as u32 + 1 == setup.grid.waves_per_team());
-        self.active_lanes += u64::from(mask.count_ones());
-        self.serial += u64::from(is_main || is_repeated);
-        if let Some(space) = space {
-            SPACES.iter().zip(&mut self.spaces).for_each(|(&it, count)| *count += u64::from(space == it));
-            addresses.drain(..).for_each(|address| *self.addresses.entry(address).or_default() += 1);
-        }
+    /// Counts an access. `addresses` are those of its lanes, if it is an atomic in global memory.
+    pub(crate) fn add_access(&mut self, space: Space, addresses: &[u64]) {
+        SPACES.iter().zip(&mut self.spaces).for_each(|(&it, count)| *count += u64::from(space == it));
+        addresses.iter().for_each(|&address| *self.addresses.entry(address).or_default() += 1);
     }
 
-    fn merge(&mut self, other: &Self) {
-        self.active_lanes += other.active_lanes;
-        self.serial += other.serial;
+    pub(crate) fn merge_accesses(&mut self, other: &Self) {
         self.spaces.iter_mut().zip(other.spaces).for_each(|(ours, theirs)| *ours += theirs);
         other
             .addresses
@@ -128,21 +119,13 @@ impl Observed {
 
 impl Observations {
     /// The sums over the records of all host threads.
-    pub(crate) fn new<'a>(setup: &Setup, threads: impl Iterator<Item = &'a ThreadRecord>) -> Self {
-        let (mut by_step, mut waves) = (BTreeMap::<usize, (u64, Observed)>::new(), Vec::new());
-        for thread in threads {
-            for (&step, tally) in &thread.tallies {
-                let (count, observed) = by_step.entry(step).or_default();
-                *count += tally.counts.count;
-                observed.merge(&tally.observed);
-            }
-            waves.extend(&thread.waves);
-        }
+    pub(crate) fn new(setup: &Setup, threads: &[&ThreadRecord]) -> Self {
+        let waves = threads.iter().flat_map(|it| &it.waves).copied().collect();
         let (mut instructions, mut unit_cycles) = (BTreeMap::new(), [0.0; ExecutionUnit::COUNT]);
-        for (step, (count, mut observed)) in by_step {
+        for (step, Tally { counts, mut observed }) in tallies::sum(setup, threads) {
             let cost = Cost::new(setup, step);
             for (unit, time) in [(cost.unit, cost.unit_time), (ExecutionUnit::IssuePort, cost.port_time)] {
-                unit_cycles[unit as usize] += count as f64 * time.as_cycles();
+                unit_cycles[unit as usize] += counts.count as f64 * time.as_cycles();
             }
             observed.describe(setup, &cost);
             instructions.insert(setup.grid.code.steps[step].instruction, observed);

@@ -12,6 +12,7 @@ use crate::instruction_cache::InstructionCache;
 use crate::lds::Lds;
 use crate::port::Port;
 use crate::setup::LaunchId;
+use crate::tallies::Steps;
 use crate::turn::Turn;
 
 /// The indices of [`Pipelines::ports`].
@@ -90,7 +91,8 @@ pub(crate) struct Pipelines {
     pub spare_buffers: Vec<Vec<u32>>,
     /// A buffer for the lines of one access, kept to save allocating.
     pub line_buffer: Vec<TouchedLine>,
-    /// In a profiled launch, the addresses of the atomic that is being executed.
+    /// In a profiled launch, what the issuing wave has just executed, and the addresses of any atomic among that.
+    pub executed_steps: Vec<Steps>,
     pub atomic_addresses: Vec<u64>,
     /// For each launch that records its footprint, what it has accessed.
     footprints: Vec<Ranges>,
@@ -103,6 +105,7 @@ impl Pipelines {
     pub fn new(gpu: &Gpu, compute_unit: usize) -> Self {
         Self {
             compute_unit,
+            executed_steps: Vec::new(),
             atomic_addresses: Vec::new(),
             ports: [&gpu.l1, &gpu.scalar_cache].map(|cache| Port::new(cache, &gpu.l2)),
             lds: Lds::new(gpu),

@@ -3,88 +3,16 @@
 
 use std::collections::BTreeMap;
 
-use rustc_hash::FxHashMap;
-use wavesim_engine::{Counts, Wave, callers};
-use wavesim_ir::{Class, LANES, Operation, Space};
+use wavesim_engine::Wave;
 use wavesim_report::{
-    Call, ComputeUnitUse, Detail, InstructionCounts, InstructionProfile, Share, StallCycles, WaveLifetime,
-    WaveStep,
+    Call, ComputeUnitUse, Detail, InstructionCounts, InstructionProfile, StallCycles, WaveLifetime, WaveStep,
 };
 
 use crate::describe;
 use crate::ids::Instruction;
-use crate::lane_counts::LaneCounts;
-use crate::observations::{Observed, Work};
+use crate::recording::Followed;
 use crate::setup::{LaunchId, Setup};
-
-/// An instruction that a wave has just executed.
-pub(crate) struct Executed<'a> {
-    pub wave: &'a Wave,
-    /// The index of the wave's team, and the wave's number in the team.
-    pub team: u64,
-    pub number: usize,
-    pub instruction: Instruction,
-    /// The lanes that were active before the instruction.
-    pub mask: u64,
-    /// Whether those lanes only repeated one thread's work.
-    pub is_repeated: bool,
-    pub time: u64,
-    pub counts: Counts,
-    /// The space that the instruction accessed, if any.
-    pub space: Option<Space>,
-    pub sectors: Share,
-    pub lds_cycles: Share,
-}
-
-/// The sums over one instruction's executions.
-#[derive(Clone)]
-pub(crate) struct Tally {
-    pub counts: InstructionCounts,
-    pub observed: Observed,
-    is_runtime: bool,
-    is_call: bool,
-}
-
-impl Tally {
-    fn new(setup: &Setup, step: usize) -> Self {
-        let code = &setup.grid.code;
-        let mut steps = [step].into_iter().chain((step + 1..).take_while(|&it| !code.starts_instruction(it)));
-        Self {
-            counts: InstructionCounts::default(),
-            observed: Observed::default(),
-            is_runtime: setup.debug_info.is_runtime(code.steps[step].instruction),
-            is_call: steps.any(|it| {
-                matches!(code.operation(it), Operation::Call { .. } | Operation::Jump { is_call: true, .. })
-            }),
-        }
-    }
-}
-
-/// The deepest calls that a profile tells apart.
-const MOST_CALLERS: usize = 32;
-
-/// The sums over the instructions that one host thread has executed.
-#[derive(Clone, Default)]
-pub(crate) struct ThreadRecord {
-    /// The tally of each instruction, by its first step.
-    pub tallies: FxHashMap<usize, Tally>,
-    /// The team and the work of each wave that has run any of the program's own code, and has exited.
-    pub waves: Vec<(u64, Work)>,
-    /// How often each function was entered, by its first step and the steps of the calls that led there, innermost first.
-    calls: FxHashMap<(usize, Vec<usize>), u64>,
-    /// For each wave of a team, the vector instructions that each lane took part in.
-    lanes: Vec<[u64; LANES]>,
-}
-
-impl ThreadRecord {
-    /// Takes in the counts of a wave that has exited, given its team and its number.
-    pub fn add_wave(&mut self, team: u64, number: usize, counts: &mut LaneCounts) {
-        let (work, by_lane) = counts.finish();
-        self.waves.extend((work.instructions > 0).then_some((team, work)));
-        self.lanes.resize(self.lanes.len().max(number + 1), [0; LANES]);
-        self.lanes[number].iter_mut().zip(by_lane).for_each(|(sum, count)| *sum += count);
-    }
-}
+use crate::tallies::{self, Tally, ThreadRecord};
 
 /// What one launch has done on one compute unit.
 #[derive(Clone, Default)]
@@ -109,51 +37,23 @@ impl UnitRecords {
     }
 }
 
-/// Adds an instruction to the profile. `atomic_addresses` are its lanes', if it is an atomic in global memory.
-#[inline(never)]
-pub(crate) fn record(
-    setup: &Setup,
-    thread: &mut ThreadRecord,
-    unit: &mut UnitRecords,
-    lane_counts: &mut LaneCounts,
-    executed: &Executed,
-    atomic_addresses: &mut Vec<u64>,
-) {
-    let &Executed {
-        wave,
-        team,
-        number,
-        instruction: Instruction { step, window },
-        mask,
-        is_repeated,
-        time,
-        counts,
-        space,
-        sectors,
-        lds_cycles,
-    } = executed;
-    let (useful, mask) =
-        if is_repeated { (counts.vector_instructions, mask & 1) } else { (counts.lanes, mask) };
-    let lanes = Share(useful, counts.vector_instructions * u64::from(setup.grid.lanes));
-    let tally = thread.tallies.entry(step).or_insert_with(|| Tally::new(setup, step));
-    tally.counts +=
-        InstructionCounts { count: 1, lanes, sectors, lds_cycles, ..InstructionCounts::default() };
-    tally.observed.add(setup, executed, atomic_addresses);
-    let is_access = space == Some(Space::Global) && setup.grid.code.steps[step].class != Class::ScalarMemory;
-    lane_counts.add(mask, counts.vector_instructions > 0, !tally.is_runtime, is_access);
-    if tally.is_call {
-        let mut calls = callers(&setup.grid.code, wave);
-        calls.drain(..calls.len().saturating_sub(MOST_CALLERS));
-        *thread.calls.entry((wave.pc, calls)).or_default() += 1;
-    }
-    if let Some(followed) = setup.followed(team, number) {
-        let (seen, steps) = &mut unit.of(setup.id).followed;
+impl UnitRecord {
+    /// Records an instruction that the followed wave has just executed at `time`, with the lanes of `mask`.
+    #[inline(never)]
+    pub fn follow(
+        &mut self,
+        setup: &Setup,
+        followed: &Followed,
+        wave: &Wave,
+        instruction: Instruction,
+        time: u64,
+        mask: u64,
+    ) {
+        let (code, Instruction { step, window }, (seen, steps)) =
+            (&setup.grid.code, instruction, &mut self.followed);
         if followed.steps.contains(seen) {
-            let (index, result) = (
-                setup.grid.code.steps[step].instruction,
-                describe::result(&setup.grid.code, step, wave, window),
-            );
-            steps.push(WaveStep { index, time, mask: executed.mask, result });
+            let (index, result) = (code.steps[step].instruction, describe::result(code, step, wave, window));
+            steps.push(WaveStep { index, time, mask, result });
         }
         *seen += 1;
     }
@@ -169,7 +69,7 @@ fn functions(setup: &Setup, address: u64) -> Vec<String> {
 /// Merges the records of a launch that started at cycle `start`. `cycles` are the cycles of each instruction.
 pub(crate) fn detail(
     setup: &Setup,
-    threads: impl Iterator<Item = ThreadRecord>,
+    threads: &[&ThreadRecord],
     units: impl Iterator<Item = UnitRecord>,
     cycles: &BTreeMap<u32, StallCycles>,
     start: u64,
@@ -186,16 +86,16 @@ pub(crate) fn detail(
         .map(|(&index, &cycles)| (index, InstructionCounts { cycles, ..InstructionCounts::default() }))
         .collect();
     detail.lanes = vec![vec![0; setup.grid.lanes as usize]; setup.grid.waves_per_team() as usize];
+    for (step, Tally { counts, .. }) in tallies::sum(setup, threads) {
+        let [single_flops, double_flops] =
+            describe::flops(&setup.grid.code, step).map(|each| each * counts.lanes.0);
+        *tallies.entry(setup.grid.code.steps[step].instruction).or_default() +=
+            InstructionCounts { single_flops, double_flops, ..counts };
+    }
     let mut calls = BTreeMap::<_, u64>::new();
     for thread in threads {
-        thread.calls.into_iter().for_each(|(call, count)| *calls.entry(call).or_default() += count);
-        for (step, Tally { counts: tally, .. }) in thread.tallies {
-            let [single_flops, double_flops] =
-                describe::flops(&setup.grid.code, step).map(|each| each * tally.lanes.0);
-            *tallies.entry(setup.grid.code.steps[step].instruction).or_default() +=
-                InstructionCounts { single_flops, double_flops, ..tally };
-        }
-        for (all, ours) in detail.lanes.iter_mut().zip(thread.lanes) {
+        thread.calls.iter().for_each(|(call, count)| *calls.entry(call.clone()).or_default() += count);
+        for (all, ours) in detail.lanes.iter_mut().zip(&thread.lanes) {
             all.iter_mut().zip(ours).for_each(|(all, ours)| *all += ours);
         }
     }

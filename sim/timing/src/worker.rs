@@ -3,9 +3,9 @@
 use wavesim_engine::{Interpreter, NewInspector};
 
 use crate::profile::Profile;
-use crate::recorder::ThreadRecord;
 use crate::setup::{LaunchId, Setup};
 use crate::shortcuts::ShortcutCounts;
+use crate::tallies::ThreadRecord;
 
 /// What a host thread needs to run the waves of one launch, and what the thread counts meanwhile.
 #[repr(align(64))]

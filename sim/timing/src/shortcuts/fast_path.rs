@@ -45,7 +45,7 @@ impl IssuingWave<'_, '_> {
     #[inline(always)]
     fn can_run_ahead(&mut self, run: &StraightRun) -> bool {
         let (resident, wave) = (&*self.resident, &self.team.waves[self.resident.id.number]);
-        let is_watched = self.team.is_inspected() || self.setup.is_profiled();
+        let is_watched = self.team.is_inspected() || self.is_followed();
         let is_measured = resident.spin_detector.is_due() || resident.loops.is_measuring();
         self.setup.shortcuts.run_ahead
             && !(run.is_atomic || is_watched || is_measured)
@@ -60,7 +60,7 @@ impl IssuingWave<'_, '_> {
         self.resident.run_ahead.restart(first);
         let (hooks, before) =
             (&mut Hooks { runs_ahead: true, ..Hooks::default() }, self.interpreter.counts.instructions);
-        let stop = self.execute(run, first, self.turn.time, false, hooks)?;
+        let stop = self.execute(run, first, self.turn.time, hooks)?;
         let executed = self.interpreter.counts.instructions - before;
         self.shortcut_counts.run_ahead += executed.saturating_sub(run.instructions.len() as u64);
         Ok(stop)
