@@ -102,10 +102,10 @@ fn a_comparison_says_why_and_serves_as_a_gate() {
     let rig = Rig::new();
     for (name, stride) in [("near", 1), ("far", 64)] {
         build_branching(&rig, "mi250x", &format!("-DSTRIDE={stride}"));
-        rig.wavesim(&format!("run --json {name}.json -- ./program")).succeeded();
+        rig.wavesim(&format!("run --explain --json {name}.json -- ./program")).succeeded();
     }
     let out = rig.wavesim("compare near.json far.json").succeeded().out;
-    assert!(out.contains("branch.c:4 main costs more because") && out.contains("HBM moves"), "{out}");
+    assert!(out.contains("branch.c:4 main costs more because") && out.contains("uncoalesced at"), "{out}");
     rig.wavesim("compare near.json far.json --threshold 5")
         .failed_with(&["branch.c:4", "over the threshold of 5%"]);
     rig.wavesim("compare far.json near.json --threshold 0").succeeded();

@@ -80,7 +80,7 @@ pub enum Cause {
     Arithmetic,
     /// Waves wait for memory, which has bandwidth to spare.
     Latency,
-    /// The launch is so short that starting and ending it takes the time.
+    /// Starting the launch or its teams takes the time.
     LaunchOverhead,
     /// The launch's data is in the host's memory, and crosses the link.
     HostMemory,

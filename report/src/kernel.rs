@@ -134,7 +134,7 @@ impl From<&Profile> for ProfileTables {
             .lines()
             .into_iter()
             .map(|((source, is_runtime), counts)| CodeRow::new(source, is_runtime, counts));
-        let instructions = profile.instructions().map(|it| InstructionRow {
+        let instructions = profile.listed().into_iter().map(|it| InstructionRow {
             address: it.address,
             instruction: it.text.clone(),
             function: it.functions.last().cloned().unwrap_or_default(),

@@ -60,6 +60,24 @@ impl Profile {
         self.instructions.values()
     }
 
+    /// The instructions as a listing has them. The parts into which wavesim splits one, such as a division in PTX, are
+    /// one instruction again, with the index of the first part.
+    pub fn listed(&self) -> Vec<InstructionProfile> {
+        let mut listed = Vec::from_iter(self.instructions().cloned());
+        listed.dedup_by(|part, whole| {
+            let (is_same, count) = (
+                part.address == whole.address && part.text == whole.text,
+                part.tally.count.max(whole.tally.count),
+            );
+            if is_same {
+                whole.tally += part.tally;
+                whole.tally.count = count;
+            }
+            is_same
+        });
+        listed
+    }
+
     /// The sums for each source line in order, with the program's own instructions apart from the runtime's (`true`).
     pub fn lines(&self) -> BTreeMap<(Option<&(String, u32)>, bool), InstructionCounts> {
         let mut lines = BTreeMap::<_, InstructionCounts>::new();
@@ -151,7 +169,7 @@ mod tests {
         let names = |names: &[&str]| Vec::from_iter(names.iter().map(|&it| String::from(it)));
         let instruction = |index, functions: &[&str], is_runtime, issue| InstructionProfile {
             index,
-            address: 0,
+            address: index.max(1).into(),
             text: String::new(),
             source: None,
             functions: names(functions),
@@ -184,6 +202,8 @@ mod tests {
                 "target region;inlined runtime code 7"
             ]
         );
+        let listed = profile.listed().into_iter().map(|it| (it.index, it.tally.cycles.issue));
+        assert_eq!(Vec::from_iter(listed), [(0, 12), (2, 100)], "the first two have one address");
         let functions =
             profile.functions().into_iter().map(|it| (it.is_runtime, it.self_cycles, it.total_cycles));
         assert_eq!(

@@ -1,6 +1,6 @@
 //! The sums over a run's launches and transfers. They are added one at a time, so a long run needs no more memory.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use crate::{
     Diagnosis, Direction, ExecutionMode, Launch, Mode, Profile, Report, Timing, Transfer, WastedTransfer,
@@ -28,8 +28,8 @@ pub struct KernelTotals {
     pub profile: Profile,
     useful_lanes: u64,
     all_lanes: u64,
-    /// The launches that were replayed.
-    replayed: Vec<Launch>,
+    /// Of the launches that were replayed, the last of each length, by the logarithm of its cycles.
+    replayed: BTreeMap<u32, Launch>,
     /// The sum of the squares of the launches' cycles.
     squared_cycles: f64,
 }
@@ -48,7 +48,7 @@ impl KernelTotals {
             profile: Profile::default(),
             useful_lanes: 0,
             all_lanes: 0,
-            replayed: Vec::new(),
+            replayed: BTreeMap::new(),
             squared_cycles: 0.0,
         };
         totals.add(launch);
@@ -78,8 +78,10 @@ impl KernelTotals {
             (self.timed, self.estimated) = (self.timed + 1, self.estimated + u64::from(timing.estimated));
             self.timing.combine(timing, u64::saturating_add);
             self.squared_cycles += (timing.cycles as f64).powi(2);
+            let length = (8.0 * (timing.cycles as f64).log2()) as u32;
+            self.replayed
+                .extend(launch.replayed.then(|| (length, Launch { detail: None, ..launch.clone() })));
         }
-        self.replayed.extend(launch.replayed.then(|| Launch { detail: None, ..launch.clone() }));
     }
 
     /// Of the launches that were replayed, the most typical one. Its cycles are nearest to the mean of all launches, in
@@ -88,7 +90,7 @@ impl KernelTotals {
         let mean = self.squared_cycles / self.timing.cycles.max(1) as f64;
         let cycles = |launch: &Launch| launch.timing.as_ref().map_or(1, |timing| timing.cycles) as f64;
         let distance = |launch: &Launch| (cycles(launch) / mean).ln().abs();
-        self.replayed.iter().rev().min_by(|a, b| distance(a).total_cmp(&distance(b)))
+        self.replayed.values().min_by(|a, b| distance(a).total_cmp(&distance(b)))
     }
 
     /// What limits the [typical](Self::typical) launch, with the largest gain first. Empty without `--explain`.

@@ -68,7 +68,7 @@ impl<'a> Replayer<'a> {
             gpu.launch(id).counts().instructions.saturating_sub(skipped.parked + skipped.memoized)
         };
         while gpu.ended().is_none() {
-            let instructions = most_instructions.checked_sub(executed(&gpu))?.max(most_instructions / 2);
+            let instructions = most_instructions.checked_sub(executed(&gpu))?;
             let pause =
                 PauseAt { instructions, deadline: watchdog.next_poll(), interrupt: Until::end().interrupt };
             gpu.advance(&device.threads, |_| None, u64::MAX, pause).ok()?;

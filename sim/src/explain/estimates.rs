@@ -72,7 +72,10 @@ fn serial_code(baseline: &Baseline) -> Option<Diagnosis> {
             format!(
                 "{part} of the program's instructions are outside `simd` loops, where GCC has all {lanes} lanes of a wave do the same work"
             ),
-            "add `simd` to the loop's directive, or to the innermost loop",
+            match share > 0.95 {
+                true => "add `simd` to the loop's directive, or to the innermost loop",
+                false => "put `simd` on the outer loop, or give each `simd` loop more iterations",
+            },
         ),
         false => (
             format!("{part} of the program's instructions are run by one thread of a team alone"),

@@ -5,8 +5,8 @@ use wavesim_timing::{Ideal, IdealMemory, Idealisation, Setup};
 
 use super::baseline::{Baseline, Instruction};
 
-/// A wave that has no work still executes about so many instructions, at most.
-const IDLE_WAVE_INSTRUCTIONS: u64 = 2000;
+/// A wave that has no work still executes about so many instructions.
+const IDLE_WAVE_INSTRUCTIONS: u64 = 200;
 
 /// How far the count of instructions may move in a replay that is meant to do the same work.
 const SAME_WORK: f64 = 0.1;
@@ -53,7 +53,7 @@ impl Experiment {
         let Self { diagnosis, share, setup, may_go_astray } = self;
         let waves = setup.grid.teams.saturating_mul(setup.grid.waves_per_team().into());
         let most_instructions =
-            (2 * baseline.replayed.executed).saturating_add(IDLE_WAVE_INSTRUCTIONS.saturating_mul(waves));
+            (baseline.replayed.executed * 3 / 2).saturating_add(IDLE_WAVE_INSTRUCTIONS.saturating_mul(waves));
         let replayed = baseline.replayer.run(setup, diagnosis.cause.name(), most_instructions);
         let is_same_work = |instructions: u64| {
             (instructions as f64 / baseline.replayed.counts.instructions as f64 - 1.0).abs() <= SAME_WORK

@@ -33,10 +33,13 @@ const LEAST_GAIN: f64 = 1.05;
 /// If the user can gain so much, the hardware's limit is only what that waste runs into, and is not reported.
 const ACTIONABLE_GAIN: f64 = 1.3;
 
+/// So much is enough if the waste is of the very resource that is at its limit.
+const RELATED_GAIN: f64 = 1.15;
+
 /// What the replays of a launch have found.
 #[derive(Clone)]
 pub(crate) struct Explanation {
-    /// The largest gain first. There is at least one.
+    /// The largest gain first.
     pub diagnoses: Vec<Diagnosis>,
     /// The launch's profile.
     pub detail: Detail,
@@ -57,7 +60,7 @@ pub(crate) fn explain(
     let baseline = Baseline::new(replayer, launch, setup, occupancy, &replayed);
 
     let mut experiments = obstacles::experiments(&baseline);
-    experiments.extend(occupancy::experiment(&baseline));
+    experiments.extend(occupancy::experiments(&baseline));
     experiments.retain(|it| it.share >= LEAST_SHARE);
     experiments.sort_by(|a, b| b.share.total_cmp(&a.share));
     let (mut diagnoses, mut replays) = (estimates::diagnoses(&baseline), 0);
@@ -71,10 +74,25 @@ pub(crate) fn explain(
     }
     diagnoses.retain(|it| it.speedup >= LEAST_GAIN);
     if best(&diagnoses) < ACTIONABLE_GAIN {
-        diagnoses.extend(limits::experiment(&baseline).run(&baseline));
+        let limit = limits::experiment(&baseline);
+        let explains_it =
+            |it: &Diagnosis| it.speedup >= RELATED_GAIN && leads_to(it.cause, limit.diagnosis.cause);
+        if !diagnoses.iter().any(explains_it) {
+            diagnoses.extend(limit.run(&baseline));
+        }
     }
     diagnoses.sort_by(|a, b| b.speedup.total_cmp(&a.speedup));
     Some(Explanation { diagnoses, detail: replayed.detail })
+}
+
+/// Whether a cause drives a launch against a limit of the hardware.
+fn leads_to(cause: Cause, limit: Cause) -> bool {
+    match cause {
+        Cause::Uncoalesced | Cause::Stack | Cause::BankConflicts => limit != Cause::Arithmetic,
+        Cause::Divergence => limit == Cause::Arithmetic,
+        Cause::Parallelism | Cause::Imbalance | Cause::AtomicContention => limit == Cause::Latency,
+        _ => false,
+    }
 }
 
 /// Adds a replay's diagnosis in place of an estimate of the same cause. But an estimate of far more parallelism stands,

@@ -128,6 +128,10 @@ fn atomic_contention(baseline: &Baseline) -> Option<Experiment> {
             "these are the runtime's, for a reduction, a lock or a schedule: use fewer teams and threads, each with more \
                  work, and a `reduction` clause in place of `critical`"
         }
+        false if baseline.has_stock_runtime() => {
+            "use a `reduction` clause and `-fopenmp-target-xteam-reduction`, or have each team sum into a copy of its own \
+             and add that once"
+        }
         false => {
             "use a `reduction` clause, or have each thread or team sum into a copy of its own and add that once"
         }
@@ -170,8 +174,10 @@ fn is_programs_barrier(baseline: &Baseline, it: &Instruction) -> bool {
     let is_at_directive = it.profile.source.as_ref().is_some_and(|at| Some(at.1) == baseline.kernel.line);
     let is_internal =
         || it.is_in("reduc") || it.profile.functions.last().is_some_and(|name| name.starts_with("__kmpc_"));
-    let is_at_other_directive = it.profile.source.is_some() && !is_at_directive && !is_internal();
-    it.role == Role::Barrier && (it.is_in("barrier") || !it.is_runtime || is_at_other_directive)
+    let is_at_other_directive =
+        baseline.has_stock_runtime() && it.profile.source.is_some() && !is_at_directive && !is_internal();
+    it.role == Role::Barrier
+        && (it.is_in("__kmpc_barrier") || it.is_in("GOMP_barrier") || !it.is_runtime || is_at_other_directive)
 }
 
 fn barriers(baseline: &Baseline) -> Option<Experiment> {
@@ -232,7 +238,7 @@ fn runtime(baseline: &Baseline) -> Option<Experiment> {
             "enter this construct less often, with more work in it: move it out of the loop around it, or combine it with `teams`"
         }
         true => {
-            "build with `-fopenmp-target-fast`, which leaves the runtime out of a combined `teams distribute parallel for`"
+            "write the loop as one `teams distribute parallel for`, and build with `-fopenmp-target-fast`"
         }
         false => {
             "give each thread more work for each time that it enters the runtime: use fewer teams, and one combined construct"

@@ -1,4 +1,4 @@
-//! Replays with more waves on the GPU at once.
+//! Replays with more waves on the GPU at once: more teams, more room for them, or a quicker supply of them.
 
 use std::sync::Arc;
 
@@ -13,12 +13,30 @@ use crate::{Launch, launch};
 /// More teams than so many on each compute unit only add to the cost of starting them.
 const MOST_TEAMS_PER_CU: u32 = 8;
 
-pub(super) fn experiment(baseline: &Baseline) -> Option<Experiment> {
-    match baseline.occupancy.limit {
+pub(super) fn experiments(baseline: &Baseline) -> impl Iterator<Item = Experiment> {
+    let fuller = match baseline.occupancy.limit {
         Limit::Grid => more_teams(baseline),
         Limit::VectorRegisters | Limit::ScalarRegisters | Limit::Lds => more_room(baseline),
         Limit::WaveSlots | Limit::TeamSlots => None,
-    }
+    };
+    fuller.into_iter().chain(instant_dispatch(baseline))
+}
+
+/// Lets the GPU start any number of teams at once.
+fn instant_dispatch(baseline: &Baseline) -> Option<Experiment> {
+    let (teams, gpu) = (baseline.setup.grid.teams, baseline.gpu);
+    let cycles = teams as f64 / f64::from(gpu.dispatch.teams_per_us) * f64::from(gpu.clock_mhz);
+    let message = format!(
+        "the GPU starts only {} teams in a microsecond, and the launch has {}",
+        grouped(gpu.dispatch.teams_per_us.into()),
+        grouped(teams)
+    );
+    let remedy = "use fewer and larger teams, with `thread_limit` or `-fopenmp-gpu-threads-per-team`";
+    let diagnosis = baseline.diagnosis(Cause::LaunchOverhead, None, message, remedy);
+    let mut experiment = Experiment::new(baseline, diagnosis, (cycles / baseline.busy_cycles()).min(1.0));
+    experiment.setup.idealisation.has_instant_dispatch = true;
+    // Teams that start faster than they end cost nothing.
+    (experiment.share > 0.7 && teams > baseline.setup.grid.resident_teams()).then_some(experiment)
 }
 
 /// Launches the kernel on a grid that fills the GPU. OpenMP's loops share their iterations among however many teams

@@ -63,6 +63,9 @@ impl Dispatcher {
     }
 
     pub fn add(&mut self, setup: Arc<Setup>) {
+        if setup.idealisation.has_instant_dispatch {
+            self.time_per_team = ServiceTime::default();
+        }
         self.launches.push(Dispatch {
             assigned: 0,
             next_teams: (0..self.chiplets as u64).collect(),

@@ -14,6 +14,8 @@ pub struct Idealisation {
     pub instructions: HashMap<u32, Ideal>,
     /// What is ideal about the memory system.
     pub memory: IdealMemory,
+    /// Whether the dispatcher hands out teams at any rate.
+    pub has_instant_dispatch: bool,
 }
 
 /// What is ideal about an instruction.

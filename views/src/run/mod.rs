@@ -52,7 +52,7 @@ impl<'a> RunPage<'a> {
         };
         let empty = || {
             let kernel = self.totals.kernels.iter().find(|it| it.main.kernel == launch.kernel);
-            let instructions = kernel.into_iter().flat_map(|it| it.profile.instructions().cloned()).collect();
+            let instructions = kernel.into_iter().flat_map(|it| it.profile.listed()).collect();
             let detail = Detail { instructions, waves: Vec::new(), ..*detail };
             Profile { detail, first: launch.clone(), launches: 0, time_ns: 0, hbm_bytes: 0 }
         };

@@ -12,25 +12,28 @@ use crate::html::{GREY, colour};
 pub(super) fn section(kernel: usize, profile: &Profile, sources: &Sources) -> Markup {
     let (detail, lanes) = (&profile.detail, profile.first.lanes_per_wave as usize);
     let instruction = |step: &WaveStep| {
-        detail
-            .instructions
-            .binary_search_by_key(&step.index, |it| it.index)
-            .ok()
-            .map(|at| &detail.instructions[at])
+        detail.instructions[..detail.instructions.partition_point(|it| it.index <= step.index)].last()
     };
+    // Of an instruction that ran in parts, the last part has the result.
+    let is_whole = |a: &WaveStep, b: &WaveStep| {
+        a.index < b.index && instruction(a).map(|it| it.index) == instruction(b).map(|it| it.index)
+    };
+    let steps = Vec::from_iter(
+        detail.steps.chunk_by(is_whole).filter_map(|parts| Some((parts.last()?, instruction(&parts[0])?))),
+    );
     html! {
         h3 { "Lane view" }
         @if detail.steps.is_empty() {
             p.hint { "The first launch has no such wave or steps as " code { "--wave" } " and " code { "--wave-steps" } " ask for." }
         } @else {
             details.lanes {
-                summary { "Step through " (detail.steps.len()) " instructions of one wave" }
+                summary { "Step through " (steps.len()) " instructions of one wave" }
                 p.hint {
                     "Choose an instruction, and use the arrow keys. Its strip shows the lanes that are active. Where lanes "
                     "disagree at a branch, the wave runs one side and then the other, each with some lanes switched off."
                 }
                 .stepper { .steps {
-                    @for (number, (step, instruction)) in detail.steps.iter().filter_map(|it| Some((it, instruction(it)?))).enumerate() {
+                    @for (number, (step, instruction)) in steps.into_iter().enumerate() {
                         label.step {
                             input type="radio" name={ "step-" (kernel) } checked[number == 0];
                             (strip(step.mask, lanes))
