@@ -49,6 +49,11 @@ pub(super) fn cycles_of(instruction: &Instruction) -> f64 {
     instruction.tally.cycles.total() as f64
 }
 
+/// The same, without the waits for other waves at a barrier.
+pub(super) fn working_cycles_of(instruction: &Instruction) -> f64 {
+    cycles_of(instruction) - instruction.tally.cycles.barrier as f64
+}
+
 /// The sum of a figure over some instructions.
 pub(super) fn sum(instructions: &[Instruction], figure: impl Fn(&Instruction) -> f64) -> f64 {
     instructions.iter().map(figure).sum()

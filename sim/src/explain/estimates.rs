@@ -3,11 +3,13 @@
 
 use std::collections::BTreeMap;
 
+use wavesim_ir::Space;
 use wavesim_report::units::{counted, grouped, percent, time};
 use wavesim_report::{Cause, Diagnosis, ExecutionMode, Share};
-use wavesim_timing::Work;
+use wavesim_timing::{Role, Work};
 
-use super::baseline::{Baseline, Instruction, sum, worst_line};
+use super::baseline::{Baseline, Instruction, sum, working_cycles_of, worst_line};
+use super::obstacles::contended_cycles;
 
 /// The busiest team or wave must have so many times the mean work for a launch to count as imbalanced.
 const UNEVEN: f64 = 1.5;
@@ -26,9 +28,6 @@ fn spread(baseline: &Baseline, wave_cycles: f64, waves: f64, packing: f64) -> f6
     let (units, sector_bytes) = (f64::from(gpu.compute_units), f64::from(gpu.l1.sector_size()));
     // Packing saves only the accesses' useful part: scattered lanes touch as many sectors in any wave.
     let packed = |Share(least, actual): Share| (actual - least) as f64 + least as f64 / packing;
-    // Atomics on one address take turns however many threads make them.
-    let crowds =
-        instructions.iter().filter_map(|it| it.observed.addresses.values().max().filter(|_| !it.is_runtime));
     let resources = [
         baseline.replayed.observations.busiest_unit_cycles as f64 / baseline.simds() / packing,
         sum(instructions, |it| packed(it.tally.lds_cycles)) / units,
@@ -36,7 +35,12 @@ fn spread(baseline: &Baseline, wave_cycles: f64, waves: f64, packing: f64) -> f6
             / f64::from(gpu.l1.bytes_per_cycle)
             / units,
         baseline.hbm_traffic().1,
-        crowds.max().map_or(0, |&count| count * u64::from(gpu.l2.atomic_cycles)) as f64,
+        // Atomics on one line take turns however many threads make them.
+        instructions
+            .iter()
+            .filter(|it| it.role == Role::Atomic(Space::Global))
+            .map(|it| contended_cycles(baseline, it))
+            .fold(0.0, f64::max),
     ];
     f64::from(2 * gpu.hbm.latency)
         + resources.into_iter().fold(0.0, f64::max).hypot(wave_cycles / waves / packing)
@@ -73,8 +77,8 @@ fn serial_code(baseline: &Baseline) -> Option<Diagnosis> {
                 "{part} of the program's instructions are outside `simd` loops, where GCC has all {lanes} lanes of a wave do the same work"
             ),
             match share > 0.95 {
-                true => "add `simd` to the loop's directive, or to the innermost loop",
-                false => "put `simd` on the outer loop, or give each `simd` loop more iterations",
+                true => "add `simd` to the innermost loop, or to the directive if there is only one loop",
+                false => "give each `simd` loop more iterations, or move the rest of the work into one",
             },
         ),
         false => (
@@ -83,7 +87,11 @@ fn serial_code(baseline: &Baseline) -> Option<Diagnosis> {
         ),
     };
     let packing = 1.0 / (1.0 - share + share / f64::from(lanes));
-    let cycles = spread_over_more_threads(baseline, packing);
+    // GCC's runtime takes long to start a team's threads, and that stays whatever the lanes do.
+    let in_runtime = sum(&baseline.select(|it| it.is_runtime), working_cycles_of);
+    let fixed =
+        if baseline.has_mode(ExecutionMode::WaveThreads) { baseline.share_of_waves(in_runtime) } else { 0.0 };
+    let cycles = fixed * baseline.busy_cycles() + spread_over_more_threads(baseline, packing);
     Some(baseline.estimated(
         baseline.diagnosis(Cause::Parallelism, worst_line(&own, serial).0, message, remedy),
         cycles,
@@ -121,6 +129,7 @@ fn imbalance(baseline: &Baseline) -> Option<Diagnosis> {
     let of_waves =
         waves.iter().map(|(_, it)| it.instructions).max()? as f64 * grid.teams as f64 * waves_per_team / all;
     let (idle, threads) = (idle_teams(baseline), grid.threads_per_team);
+    let busy_waves = waves.iter().filter(|(_, it)| it.accesses > 0).count() as f64 / grid.teams as f64;
     let dealing = "deal the iterations out in small chunks, with `dist_schedule(static, N)` and `schedule(static, 1)`, and split the longest";
     let (message, remedy) = match () {
         () if of_waves < UNEVEN => return None,
@@ -133,6 +142,10 @@ fn imbalance(baseline: &Baseline) -> Option<Diagnosis> {
         () if of_teams >= UNEVEN => {
             (format!("the busiest team has {of_teams:.1} times the mean work"), dealing.into())
         }
+        () if busy_waves > 0.0 && busy_waves <= 0.75 * waves_per_team => (
+            format!("only {busy_waves:.0} of a team's {waves_per_team} waves ran an iteration"),
+            "`collapse` the loops into one `teams distribute parallel for`, so that every thread has an iteration".into(),
+        ),
         () => (
             format!("the busiest wave has {of_waves:.1} times the mean work, and its team waits for it"),
             dealing.into(),
@@ -159,7 +172,7 @@ fn few_threads(baseline: &Baseline) -> Option<Diagnosis> {
     let threads = counted(grid.threads_per_team.into(), "thread", "threads");
     let (message, remedy) = match () {
         () if (waves as f64) < simds => (
-            format!("{} of {threads} leave most of the GPU's {simds} SIMDs without a wave", counted(grid.teams, "team", "teams")),
+            format!("the launch has {} of {threads}, too few to give each of the {simds} SIMDs a wave", counted(grid.teams, "team", "teams")),
             "give the launch more iterations to share: `collapse` the loops, or make an inner loop `parallel for` or `simd`".into(),
         ),
         () if packing >= 2.0 => (

@@ -5,9 +5,9 @@ use std::collections::HashMap;
 use wavesim_ir::Space;
 use wavesim_report::units::{counted, grouped, percent, size};
 use wavesim_report::{Cause, ExecutionMode, Profile, Share};
-use wavesim_timing::{Ideal, IdealMemory, Role, Work};
+use wavesim_timing::{Ideal, IdealMemory, Observed, Role, Work};
 
-use super::baseline::{Baseline, Instruction, cycles_of, sum, worst_line};
+use super::baseline::{Baseline, Instruction, cycles_of, sum, working_cycles_of, worst_line};
 use super::experiment::Experiment;
 
 pub(super) fn experiments(baseline: &Baseline) -> Vec<Experiment> {
@@ -37,8 +37,11 @@ fn share_of_traffic(baseline: &Baseline, sectors: f64) -> f64 {
 fn uncoalesced(baseline: &Baseline) -> Option<Experiment> {
     // An access that is only misaligned touches one sector more than it needs.
     let has_gaps = |it: &Instruction| excess(it.tally.sectors) > it.tally.count as f64;
-    let accesses =
-        baseline.select(|it| it.role == Role::Access(Space::Global) && !it.is_runtime && has_gaps(it));
+    let is_global = |it: &Instruction| match it.role {
+        Role::Atomic(Space::Global) => contended_cycles(baseline, it) == 0.0,
+        role => role == Role::Access(Space::Global),
+    };
+    let accesses = baseline.select(|it| !it.is_runtime && has_gaps(it) && is_global(it));
     let wasted = |it: &Instruction| excess(it.tally.sectors);
     let accesses = unless_empty(accesses)?;
     let (place, worst) = worst_line(&accesses, wasted);
@@ -78,24 +81,29 @@ fn bank_conflicts(baseline: &Baseline) -> Option<Experiment> {
     Some(Experiment::new(baseline, diagnosis, share).with(&accesses, |_| Ideal::ConflictFree))
 }
 
-fn atomic_contention(baseline: &Baseline) -> Option<Experiment> {
-    /// An address with fewer atomics than this is not contended.
+/// The cycles for which an atomic's lanes wait for others on the same addresses, if that can matter to the launch.
+pub(super) fn contended_cycles(baseline: &Baseline, it: &Instruction) -> f64 {
+    /// An address with fewer atomics than this is not contended, and nor is a line that is busy for less of the launch.
     const CROWD: u64 = 16;
-    let crowded = |it: &Instruction| {
-        it.observed.addresses.values().filter(|&&count| count >= CROWD).sum::<u64>() as f64
-    };
-    // A compare-and-swap that has lost must come back from L2 and go there again.
-    let Baseline { gpu, .. } = baseline;
-    let turn = |it: &Instruction| {
-        if it.observed.compares {
-            gpu.l2.latency
-        } else {
-            gpu.atomics.float_same_line_cycles.max(gpu.l2.atomic_cycles)
-        }
-    };
-    let cycles = |it: &Instruction| {
-        crowded(it) * f64::from(turn(it)) + excess(it.tally.lds_cycles) / baseline.used_units()
-    };
+    const BUSY_SHARE: f64 = 0.1;
+    let (gpu, mut lines) = (baseline.gpu, HashMap::<u64, u64>::new());
+    let crowds = it.observed.addresses.iter().filter(|&(_, &count)| count >= CROWD);
+    crowds.for_each(|(address, count)| {
+        *lines.entry(address / u64::from(gpu.l2.line_bytes)).or_default() += count
+    });
+    let turn = f64::from(match it.observed {
+        // A compare-and-swap that has lost must come back from L2 and go there again.
+        Observed { compares: true, .. } => gpu.l2.latency,
+        Observed { is_float: true, .. } => gpu.atomics.float_same_line_cycles.max(gpu.l2.atomic_cycles),
+        _ => gpu.atomics.same_line_cycles.max(gpu.l2.atomic_cycles),
+    });
+    let on_busiest_line = Some(lines.into_values().max().unwrap_or(0) as f64 * turn);
+    let in_lds = excess(it.tally.lds_cycles) / baseline.used_units();
+    in_lds + on_busiest_line.filter(|&cycles| cycles >= BUSY_SHARE * baseline.busy_cycles()).unwrap_or(0.0)
+}
+
+fn atomic_contention(baseline: &Baseline) -> Option<Experiment> {
+    let cycles = |it: &Instruction| contended_cycles(baseline, it);
     let atomics = unless_empty(baseline.select(|it| matches!(it.role, Role::Atomic(_)) && cycles(it) > 0.0))?;
     let (place, worst) = worst_line(&atomics, cycles);
     let mut addresses = HashMap::<u64, u64>::new();
@@ -204,10 +212,9 @@ fn barriers(baseline: &Baseline) -> Option<Experiment> {
 
 fn runtime(baseline: &Baseline) -> Option<Experiment> {
     let runtime = unless_empty(baseline.select(|it| it.is_runtime && !is_programs_barrier(baseline, it)))?;
-    let working = |it: &Instruction| cycles_of(it) - it.tally.cycles.barrier as f64;
     let count = |it: &Instruction| it.tally.count as f64;
     let (share, of_instructions) = (
-        baseline.share_of_waves(sum(&runtime, working)),
+        baseline.share_of_waves(sum(&runtime, working_cycles_of)),
         sum(&runtime, count) / sum(&baseline.instructions, count),
     );
     let mut profile = Profile::default();
@@ -220,8 +227,11 @@ fn runtime(baseline: &Baseline) -> Option<Experiment> {
         costliest.map_or(String::new(), |it| format!(", and its costliest function is {}", it.function))
     );
     // Teams count themselves with an atomic when they reduce.
-    let reduces = runtime.iter().any(|it| it.is_in("reduc") || it.role == Role::Atomic(Space::Global));
-    let place = worst_line(&runtime, working).0;
+    let is_once_for_each_team = |it: &Instruction| it.tally.count == baseline.setup.grid.teams;
+    let reduces = runtime
+        .iter()
+        .any(|it| it.is_in("reduc") || it.role == Role::Atomic(Space::Global) && is_once_for_each_team(it));
+    let place = worst_line(&runtime, working_cycles_of).0;
     let remedy = match baseline.has_stock_runtime() {
         true if baseline.has_mode(ExecutionMode::Generic) => {
             "the kernel is in generic mode: combine `teams distribute parallel for`, or let the optimiser see all the code \
@@ -245,12 +255,24 @@ fn runtime(baseline: &Baseline) -> Option<Experiment> {
         }
     };
     let diagnosis = baseline.diagnosis(Cause::Runtime, place, message, remedy);
-    Some(Experiment::new(baseline, diagnosis, share).with(&runtime, |_| Ideal::Free))
+    // Any runtime needs an atomic for each team, and what waits at its locks is the program's own contention.
+    let is_needless = |it: &Instruction| {
+        it.role == Role::Atomic(Space::Global)
+            && !it.observed.compares
+            && it.tally.count > baseline.setup.grid.teams
+    };
+    Some(
+        Experiment::new(baseline, diagnosis, share)
+            .with(&runtime, |it| if is_needless(it) { Ideal::Uncontended } else { Ideal::Free }),
+    )
 }
 
 fn stack(baseline: &Baseline) -> Option<Experiment> {
-    let accesses =
-        unless_empty(baseline.select(|it| it.role == Role::Access(Space::Private) && !it.is_runtime))?;
+    // A spill may have any line, so all accesses count, unless they are mostly the runtime's.
+    let accesses = baseline.select(|it| it.role == Role::Access(Space::Private));
+    if sum(&accesses, |it| if it.is_runtime { -1.0 } else { 1.0 } * it.tally.count as f64) <= 0.0 {
+        return None;
+    }
     let (sectors, occupancy) = (|it: &Instruction| it.tally.sectors.1 as f64, baseline.occupancy);
     let message = format!(
         "each lane keeps {} on its stack, which takes {} of the kernel's accesses to the caches",

@@ -3,8 +3,9 @@
 use std::collections::{BTreeMap, HashMap};
 use std::ops::AddAssign;
 
-use wavesim_ir::{Access, Atomic, AtomicOp, Effect, Operation, Space};
+use wavesim_ir::{Access, Atomic, Effect, Operation, Space};
 
+use crate::access;
 use crate::cost::Cost;
 use crate::execution_unit::ExecutionUnit;
 use crate::setup::Setup;
@@ -44,6 +45,8 @@ pub struct Observed {
     pub role: Role,
     /// Whether the instruction is a compare-and-swap.
     pub compares: bool,
+    /// Whether the instruction is an atomic that does floating-point arithmetic.
+    pub is_float: bool,
     /// Whether the instruction takes much longer than an addition, as divisions and roots do.
     pub is_slow: bool,
     /// The lanes that were active, summed over the executions. A scalar instruction has those of the vector one before it.
@@ -94,7 +97,6 @@ impl Observed {
 
     /// Fills in what follows from the instruction's operations, once all counts are in.
     fn describe(&mut self, setup: &Setup, cost: &Cost) {
-        use AtomicOp::{CompareSwap, CompareSwapFloat};
         use wavesim_ir::Class::{DoubleTranscendental, Transcendental};
         let operations = || (cost.step..cost.next_step).map(|step| setup.grid.code.operation(step));
         let atomic = operations().find_map(|it| match *it {
@@ -111,7 +113,8 @@ impl Observed {
             None if cost.is_local && cost.unit != ExecutionUnit::Sequencer => Role::Arithmetic,
             None => Role::Other,
         };
-        self.compares = matches!(atomic, Some(CompareSwap | CompareSwapFloat));
+        (self.compares, self.is_float) =
+            (atomic.is_some_and(access::compares), atomic.is_some_and(access::is_float));
         self.is_slow = matches!(cost.class, Transcendental | DoubleTranscendental)
             || cost.usage.is_some_and(|it| it.issues >= 8);
     }

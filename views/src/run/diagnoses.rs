@@ -16,7 +16,7 @@ pub(super) fn section(kernel: &KernelTotals, sources: &Sources) -> Markup {
         h3 { "What limits it" }
         @for it in &launch.diagnoses {
             .diagnosis {
-                p { b { (it.gain()) " without " (it.cause.name()) } @if let Some(place) = it.place() { " at " (place) } " " (bar(1.0 - 1.0 / it.speedup)) }
+                p { b { (it.cause.name()) } @if let Some(place) = it.place() { " at " (place) } ": " b { (it.gain()) } " to gain " (bar(1.0 - 1.0 / it.speedup)) }
                 @if let Some(text) = source(it) { pre { (text) } }
                 p { "Evidence: " (with_code(&it.message)) "." }
                 p { "Remedy: " (with_code(&it.remedy)) "." }
