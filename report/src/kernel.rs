@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::profile::Source;
 use crate::{Diagnosis, FunctionCycles, InstructionCounts, KernelTotals, Profile, StallCycles, Timing};
 
 /// The sums over one kernel's launches, with its diagnoses and its profile.
@@ -157,7 +158,7 @@ impl From<&Profile> for ProfileTables {
 }
 
 impl CodeRow {
-    fn new(source: Option<&(String, u32)>, is_runtime: bool, counts: InstructionCounts) -> Self {
+    fn new(source: Source, is_runtime: bool, counts: InstructionCounts) -> Self {
         let (file, line) = source.cloned().unzip();
         let InstructionCounts { count, lanes, cycles, sectors, lds_cycles, double_flops, single_flops } =
             counts;

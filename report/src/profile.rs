@@ -4,6 +4,9 @@ use std::collections::BTreeMap;
 
 use crate::{Detail, InstructionCounts, InstructionProfile};
 
+/// A source file and a line, if they are known.
+pub(crate) type Source<'a> = Option<&'a (String, u32)>;
+
 /// The sums over the profiled launches of one kernel.
 #[derive(Clone, Debug, Default)]
 pub struct Profile {
@@ -79,7 +82,7 @@ impl Profile {
     }
 
     /// The sums for each source line in order, with the program's own instructions apart from the runtime's (`true`).
-    pub fn lines(&self) -> BTreeMap<(Option<&(String, u32)>, bool), InstructionCounts> {
+    pub(crate) fn lines(&self) -> BTreeMap<(Source<'_>, bool), InstructionCounts> {
         let mut lines = BTreeMap::<_, InstructionCounts>::new();
         self.instructions()
             .for_each(|it| *lines.entry((it.source.as_ref(), it.is_runtime)).or_default() += it.tally);
@@ -141,7 +144,10 @@ fn shown<'a>(functions: impl Iterator<Item = &'a String>, is_runtime: bool) -> V
     let mut names: Vec<&str> = Vec::new();
     for name in functions {
         names.push(match name {
-            _ if name.ends_with("reduction_func") => "the reduction's combiner",
+            // A combiner has the name of its region, with or without a suffix.
+            _ if name.contains("_omp_outlined") && names.last().is_some_and(|it| it.contains("reduc")) => {
+                "the reduction's combiner"
+            }
             _ if name.contains("_omp_outlined") || name.contains("..omp_par") => OUTLINED[1],
             _ if name.starts_with("__omp_offloading_") => OUTLINED[0],
             _ if name.contains("$_omp_fn$") => {
