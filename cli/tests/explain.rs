@@ -22,7 +22,7 @@ fn the_first_diagnosis_is_the_planted_fault_with_the_gain_of_its_fix() {
         text.lines().zip(1..).filter_map(|(line, number)| Some((line.split_once(" // ")?.1, Some(number))));
     for gpu in ["mi250x", "h100"] {
         let rig = Rig::new();
-        rig.build(gpu, &source, "-O2");
+        rig.build(gpu, &source, "-O2 -lm");
         let report = rig.passes("", &format!("{SMALL} --explain"));
         for (mark, (slow, fixed)) in marks.clone().zip_eq(report.launches.iter().tuples()) {
             let (first, gain) = (&slow.diagnoses[0], cycles(slow) / cycles(fixed));

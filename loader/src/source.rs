@@ -78,6 +78,13 @@ impl SourceMap {
         location.line.zip(location.column)
     }
 
+    /// The line of the instruction at `address` itself, in whatever function it was inlined from.
+    pub fn innermost(&self, address: u64) -> Option<Location> {
+        let context = self.0.as_ref()?.lock();
+        let at = context.find_location(address).ok()??;
+        Some(Location { file: at.file?.to_owned(), line: at.line.filter(|&line| line > 0)? })
+    }
+
     /// The innermost line of the user's own code for the instruction at `address`.
     pub fn locate(&self, address: u64) -> Option<Location> {
         self.frames(address)?.into_iter().map(|it| it.location).min_by_key(Location::is_system)

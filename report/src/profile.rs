@@ -153,7 +153,8 @@ fn shown<'a>(functions: impl Iterator<Item = &'a String>, is_runtime: bool) -> V
             _ if name.contains("$_omp_fn$") => {
                 OUTLINED[usize::from(names.iter().any(|it| it.contains("arallel")))]
             }
-            _ => name,
+            // Clang adds its context to the name of a function variant.
+            _ => name.split("[device=").next().unwrap_or(name),
         });
     }
     names.dedup();

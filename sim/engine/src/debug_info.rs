@@ -26,6 +26,11 @@ pub trait DebugInfo: Send + Sync {
         false
     }
 
+    /// Whether a line is that of a directive at which a runtime may be inlined.
+    fn is_directive(&self, _line: &SourceLine) -> bool {
+        false
+    }
+
     /// A symbol's name as its source has it.
     fn demangled(&self, name: &str) -> String {
         name.into()

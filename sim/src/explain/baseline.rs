@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use wavesim_gpu::Gpu;
 use wavesim_report::{
-    Cause, Diagnosis, ExecutionMode, InstructionCounts, InstructionProfile, Occupancy, Timing,
+    Cause, Diagnosis, ExecutionMode, InstructionCounts, InstructionProfile, Occupancy, Share, Timing,
 };
 use wavesim_timing::{Observed, Role, Setup};
 
@@ -57,6 +57,20 @@ pub(super) fn working_cycles_of(instruction: &Instruction) -> f64 {
 /// The sum of a figure over some instructions.
 pub(super) fn sum(instructions: &[Instruction], figure: impl Fn(&Instruction) -> f64) -> f64 {
     instructions.iter().map(figure).sum()
+}
+
+pub(super) fn unless_empty(instructions: Vec<Instruction>) -> Option<Vec<Instruction>> {
+    Some(instructions).filter(|it| !it.is_empty())
+}
+
+/// The sum of a part and a whole over some instructions.
+pub(super) fn total(instructions: &[Instruction], share: impl Fn(&Instruction) -> Share) -> Share {
+    instructions.iter().map(share).fold(Share::default(), |sum, it| Share(sum.0 + it.0, sum.1 + it.1))
+}
+
+/// How far a count is above the least that it could be.
+pub(super) fn excess(Share(least, actual): Share) -> f64 {
+    (actual - least) as f64
 }
 
 /// The source line whose instructions have the most `weight`, with those instructions.

@@ -8,8 +8,8 @@ use wavesim_report::units::{counted, grouped, percent, time};
 use wavesim_report::{Cause, Diagnosis, ExecutionMode, Share};
 use wavesim_timing::{Role, Work};
 
+use super::atomics::contended_cycles;
 use super::baseline::{Baseline, Instruction, sum, working_cycles_of, worst_line};
-use super::obstacles::contended_cycles;
 
 /// The busiest team or wave must have so many times the mean work for a launch to count as imbalanced.
 const UNEVEN: f64 = 1.5;

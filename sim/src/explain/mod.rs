@@ -1,25 +1,43 @@
 //! Finds what limits a launch, by experiment.
 //!
-//! Just before the launch starts, it is replayed as it is, with a profile. That `baseline` has the evidence. Each of the
-//! `obstacles` and `occupancy` limits that the evidence leaves possible is an `experiment`: a further replay without it.
-//! What no replay can remove has `estimates` instead. If nothing gains much, the launch is at one of the hardware's
-//! `limits`. The `schedule` says which launches of a kernel get all this.
+//! Just before the launch starts, it is replayed as it is, with a profile. That `baseline` has the evidence. Each cause
+//! that the evidence leaves possible is an `experiment`: a further replay without it. The causes are in `accesses`,
+//! `atomics`, `waiting`, `runtime` and `occupancy`, and those that no replay can remove are in `estimates`. If none gains
+//! much, the launch is at one of the hardware's `limits`. The `schedule` says which launches of a kernel get all this.
 
+mod accesses;
+mod atomics;
 mod baseline;
 mod estimates;
 mod experiment;
 mod limits;
-mod obstacles;
 mod occupancy;
+mod runtime;
 mod schedule;
+mod waiting;
 
 use baseline::Baseline;
+use experiment::Experiment;
 pub(crate) use schedule::Schedule;
 use wavesim_report::{Cause, Detail, Diagnosis, Occupancy};
 use wavesim_timing::{Recording, Setup};
 
 use crate::Launch;
 use crate::replay::Replayer;
+
+/// For each cause that a user can act on, what makes its experiment if the baseline shows any sign of it.
+const EXPERIMENTS: [fn(&Baseline) -> Option<Experiment>; 10] = [
+    accesses::uncoalesced,
+    accesses::bank_conflicts,
+    accesses::stack,
+    accesses::host_memory,
+    atomics::contention,
+    waiting::divergence,
+    waiting::barriers,
+    runtime::experiment,
+    occupancy::more_waves,
+    occupancy::instant_dispatch,
+];
 
 /// The most replays after the baseline, which bounds the cost of explaining a launch.
 const MOST_EXPERIMENTS: usize = 4;
@@ -59,8 +77,7 @@ pub(crate) fn explain(
         replayer.run(Setup { recording: Some(recording), ..setup.clone() }, "profiling", u64::MAX)?;
     let baseline = Baseline::new(replayer, launch, setup, occupancy, &replayed);
 
-    let mut experiments = obstacles::experiments(&baseline);
-    experiments.extend(occupancy::experiments(&baseline));
+    let mut experiments = Vec::from_iter(EXPERIMENTS.iter().filter_map(|experiment| experiment(&baseline)));
     experiments.retain(|it| it.share >= LEAST_SHARE);
     experiments.sort_by(|a, b| b.share.total_cmp(&a.share));
     let (mut diagnoses, mut replays) = (estimates::diagnoses(&baseline), 0);

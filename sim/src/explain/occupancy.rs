@@ -13,17 +13,17 @@ use crate::{Launch, launch};
 /// More teams than so many on each compute unit only add to the cost of starting them.
 const MOST_TEAMS_PER_CU: u32 = 8;
 
-pub(super) fn experiments(baseline: &Baseline) -> impl Iterator<Item = Experiment> {
-    let fuller = match baseline.occupancy.limit {
+/// Lifts whatever limits the launch's occupancy.
+pub(super) fn more_waves(baseline: &Baseline) -> Option<Experiment> {
+    match baseline.occupancy.limit {
         Limit::Grid => more_teams(baseline),
         Limit::VectorRegisters | Limit::ScalarRegisters | Limit::Lds => more_room(baseline),
         Limit::WaveSlots | Limit::TeamSlots => None,
-    };
-    fuller.into_iter().chain(instant_dispatch(baseline))
+    }
 }
 
 /// Lets the GPU start any number of teams at once.
-fn instant_dispatch(baseline: &Baseline) -> Option<Experiment> {
+pub(super) fn instant_dispatch(baseline: &Baseline) -> Option<Experiment> {
     let (teams, gpu) = (baseline.setup.grid.teams, baseline.gpu);
     let cycles = teams as f64 / f64::from(gpu.dispatch.teams_per_us) * f64::from(gpu.clock_mhz);
     let message = format!(

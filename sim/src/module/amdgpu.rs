@@ -104,6 +104,10 @@ impl Format for Loaded {
         }
     }
 
+    fn innermost_location(&self, _: usize, address: u64) -> Option<Location> {
+        self.object.source.innermost(address - self.base)
+    }
+
     fn frames(&self, address: u64) -> Option<Vec<Frame>> {
         let (CodeObject { source, sites, .. }, address) = (&self.object, address - self.base);
         source.position(address).and_then(|at| sites.frames(at)).or_else(|| source.frames(address))

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use wavesim_check::is_runtime_call;
-use wavesim_engine::{DebugInfo, SourceLine};
+use wavesim_engine::DebugInfo;
 use wavesim_ir::Operation;
 use wavesim_loader::Region;
 
@@ -41,18 +41,19 @@ impl Kernel {
         {
             return Some(true);
         }
-        match self.source_line(address) {
+        let own = self.image.format.innermost_location(self.index, address);
+        match own.as_ref().and(self.source_line(address)) {
             Some(at) if runtime.source_folders.iter().any(|folder| at.file.contains(folder)) => Some(true),
-            Some(SourceLine { is_system: false, file, line }) => {
-                Some(self.directive_lines().contains(&(file, line)))
-            }
+            // Clang gives no line to a call of a header's mathematical function, which then seems to be at a directive.
+            _ if own.is_some_and(|at| at.is_system() && at.file.contains("/include/")) => Some(false),
+            Some(at) if !at.is_system => Some(self.is_directive(&at)),
             _ if starts_with_any(function, runtime.function_prefixes) => Some(true),
             at => at.map(|_| false),
         }
     }
 
     /// The lines at which LLVM may have inlined its runtime: the kernel's own, and those that have a barrier.
-    fn directive_lines(&self) -> &DirectiveLines {
+    pub(super) fn directive_lines(&self) -> &DirectiveLines {
         self.image.code[self.index].directive_lines.get_or_init(|| {
             let code = self.code();
             let regions = self.image.kernels.iter().filter(|it| Region::of_kernel(&it.name).is_some());

@@ -104,6 +104,10 @@ impl Format for Loaded {
         self.source.locate(&self.module, self.module.origins[address as usize] as usize)
     }
 
+    fn innermost_location(&self, _: usize, address: u64) -> Option<Location> {
+        self.source.source(self.line(address)).filter(|at| at.line > 0)
+    }
+
     fn frames(&self, address: u64) -> Option<Vec<Frame>> {
         self.source.frames(self.line(address))
     }

@@ -45,6 +45,11 @@ pub(super) trait Format: Send + Sync {
     /// The source line of an instruction.
     fn location(&self, kernel: usize, address: u64) -> Option<Location>;
 
+    /// The line that the compiler gave an instruction itself, and not that of a call or of another instruction.
+    fn innermost_location(&self, kernel: usize, address: u64) -> Option<Location> {
+        self.location(kernel, address)
+    }
+
     /// An instruction as its own instruction set writes it.
     fn listing(&self, kernel: usize, address: u64) -> Listing<'_>;
 

@@ -89,6 +89,10 @@ impl DebugInfo for Kernel {
         self.is_runtime_instruction(index)
     }
 
+    fn is_directive(&self, at: &SourceLine) -> bool {
+        self.directive_lines().contains(&(at.file.clone(), at.line))
+    }
+
     fn demangled(&self, name: &str) -> String {
         demangled(name)
     }

@@ -40,6 +40,7 @@ pub(crate) struct AccessObserver<'a> {
     pipelines: &'a mut Pipelines,
     turn: Turn,
     class: Class,
+    is_atomic: bool,
     ideal: Option<Ideal>,
     resident: &'a mut ResidentWave,
     hooks: &'a mut Hooks,
@@ -114,6 +115,7 @@ impl<'a> AccessObserver<'a> {
             pipelines,
             turn,
             class: run.class,
+            is_atomic: run.is_atomic,
             ideal: run.ideal,
             resident,
             hooks,
@@ -135,7 +137,14 @@ impl<'a> AccessObserver<'a> {
         let mut shuffle =
             || use_lds(setup, pipelines, turn, setup.grid.lanes.div_ceil(setup.gpu.lds.banks).into(), 1);
         let completions = match self.class {
-            Class::Lds if self.ideal == Some(Ideal::Free) => [None, in_lds.or(at_once)],
+            // An atomic's result is not there until the memory system has served it.
+            _ if self.ideal.is_some_and(|it| !it.is_awaited(turn.time)) && !self.is_atomic => {
+                match self.class {
+                    Class::VectorMemory => [at_once, None],
+                    Class::ScalarMemory | Class::Lds => [None, at_once],
+                    _ => [at_once; 2],
+                }
+            }
             Class::VectorMemory => [in_cache.or(at_once), None],
             Class::ScalarMemory => [None, in_cache.or(at_once)],
             Class::Lds => [None, in_lds.or_else(|| Some(shuffle()))],

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 
 use wavesim_engine::{LaneAddresses, Vreg, lanes_of};
 
+use crate::hash::GOLDEN;
 use crate::memory::STACKS_BASE;
 
 /// What a replay removes from a launch. The default removes nothing.
@@ -35,9 +36,20 @@ pub enum Ideal {
     Packed {
         /// The share that is left of the time which it takes of its execution unit.
         of_unit: f64,
-        /// The share that is left of the time which it takes of its wave.
+        /// The share that is left of the time which it takes of its wave. Of its accesses, that share is waited for.
         of_wave: f64,
     },
+}
+
+impl Ideal {
+    /// Whether a wave waits for the access that the instruction makes at `time`.
+    pub(crate) fn is_awaited(self, time: u64) -> bool {
+        match self {
+            Self::Free => false,
+            Self::Packed { of_wave, .. } => (time.wrapping_mul(GOLDEN) as f64) < of_wave * u64::MAX as f64,
+            _ => true,
+        }
+    }
 }
 
 /// What is ideal about the memory system.

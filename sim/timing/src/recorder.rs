@@ -66,6 +66,23 @@ fn functions(setup: &Setup, address: u64) -> Vec<String> {
     [info.demangled(info.listing(address).function.unwrap_or_default())].into_iter().chain(inlined).collect()
 }
 
+/// Gives each of the program's own instructions that has lost its line that of the nearest one in its function which has
+/// a line, and which ran as often if there is such a one.
+fn restore_lines(instructions: &mut [InstructionProfile], has_line: &[bool]) {
+    const FURTHEST: usize = 500;
+    for lost in (0..instructions.len()).filter(|&at| !has_line[at]) {
+        let it = &instructions[lost];
+        let near = (lost.saturating_sub(FURTHEST)..instructions.len().min(lost + FURTHEST))
+            .filter(|_| !it.is_runtime);
+        let near = near.filter(|&at| has_line[at] && instructions[at].functions[0] == it.functions[0]);
+        if let Some(at) =
+            near.min_by_key(|&at| (instructions[at].tally.count != it.tally.count, at.abs_diff(lost)))
+        {
+            instructions[lost].source = instructions[at].source.clone();
+        }
+    }
+}
+
 /// Merges the records of a launch that started at cycle `start`. `cycles` are the cycles of each instruction.
 pub(crate) fn detail(
     setup: &Setup,
@@ -99,12 +116,13 @@ pub(crate) fn detail(
             all.iter_mut().zip(ours).for_each(|(all, ours)| *all += ours);
         }
     }
+    let mut has_line = Vec::new();
     let profiles = tallies.into_iter().map(|(index, tally)| {
-        let address = setup.grid.code.address_of_instruction(index);
-        let source =
-            setup.debug_info.source_line(address).filter(|it| !it.is_system).map(|it| (it.file, it.line));
-        let listing = setup.debug_info.listing(address);
-        let (functions, is_runtime) = (functions(setup, address), setup.debug_info.is_runtime(index));
+        let (info, address) = (&setup.debug_info, setup.grid.code.address_of_instruction(index));
+        let (listing, is_runtime) = (info.listing(address), info.is_runtime(index));
+        let line = info.source_line(address).filter(|it| !it.is_system);
+        has_line.push(line.as_ref().is_some_and(|at| !info.is_directive(at)));
+        let (source, functions) = (line.map(|it| (it.file, it.line)), functions(setup, address));
         InstructionProfile {
             index,
             address: listing.address,
@@ -123,6 +141,7 @@ pub(crate) fn detail(
     });
     detail.calls = calls.collect();
     detail.instructions = profiles.collect();
+    restore_lines(&mut detail.instructions, &has_line);
     for UnitRecord { usage, followed: (_, steps) } in units {
         detail.units.push(ComputeUnitUse { end: usage.end.saturating_sub(start), ..usage });
         detail.steps.extend(steps.into_iter().map(|step| WaveStep { time: step.time - start, ..step }));

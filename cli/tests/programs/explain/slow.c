@@ -1,4 +1,5 @@
 // Each kernel is launched twice: with the fault that its marked line names, and then without it.
+#include <math.h>
 #include <omp.h>
 
 enum { SIDE = 256, N = SIDE * SIDE, TEAMS = 32, THREADS = 128 };
@@ -39,12 +40,12 @@ static void chunks(int is_fixed) {
 }
 
 static void lengths(int is_fixed) {
-  int run = is_fixed ? THREADS : 1, longest = 400 + is_fixed;
+  int run = is_fixed ? THREADS : 1, longest = 40 + is_fixed;
 #pragma omp target teams distribute parallel for num_teams(N / 2 / THREADS) thread_limit(THREADS) map(out)
   for (int i = 0; i < N / 2; i++) {
     float x = i;
     int steps = i / run % 9 ? 1 : longest;
-    for (int k = 0; k < steps; k++) x = x * 0.5f + 1; // divergence
+    for (int k = 0; k < steps; k++) x = sqrtf(x + 1); // divergence
     out[i] = x;
   }
 }
