@@ -82,11 +82,11 @@ impl Totals {
         let mut kernels: Vec<_> = self.kernels.iter().filter_map(|it| Some((it, it.typical()?))).collect();
         kernels.sort_by_key(|(kernel, _)| std::cmp::Reverse(kernel.timing.time_ns));
         for (kernel, launch) in kernels.iter().take(MOST_KERNELS) {
-            let which = if kernel.launches > 1 { "a typical launch" } else { "its launch" };
+            let which = if kernel.launches > 1 { "a typical launch" } else { "one launch" };
             let length = time(launch.timing.as_ref().map_or(0, |timing| timing.time_ns));
             writeln!(
                 f,
-                "wavesim: what limits {}, and the gain without it in {which} of {length}:",
+                "wavesim: what limits {} ({which} of {length}), by the gain from removing it:",
                 launch.place()
             )?;
             launch.diagnoses.iter().try_for_each(|it| writeln!(f, "  {it}\n    remedy: {}", it.remedy))?;

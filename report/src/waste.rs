@@ -121,8 +121,8 @@ impl WastedTransfer {
         }
         if !rest.is_empty() {
             let (count, ns) = (rest.len() as u64, rest.iter().map(|it| it.time_ns).sum());
-            let entries = counted(count, "more entry", "more entries");
-            _ = writeln!(text, "  --json has {entries}, with {} in all", time(ns));
+            let entries = counted(count, "smaller case", "smaller cases");
+            _ = writeln!(text, "  --json also lists {entries}, of {} in all", time(ns));
         }
         text
     }

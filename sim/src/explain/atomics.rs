@@ -53,7 +53,7 @@ pub(super) fn contention(baseline: &Baseline) -> Option<Experiment> {
         }
         1 => format!("{} atomics take turns at one address", grouped(all)),
         count => format!(
-            "{} atomics go to {} addresses, and {} take turns at one",
+            "{} atomics go to {} addresses, and {} of them to the busiest",
             grouped(all),
             grouped(count),
             grouped(most)

@@ -70,32 +70,42 @@ fn serial_code(baseline: &Baseline) -> Option<Diagnosis> {
     let serial = |it: &Instruction| it.observed.serial as f64;
     let share =
         Some(sum(&own, serial) / sum(&own, |it| it.tally.count as f64)).filter(|&share| share > 0.5)?;
-    let (lanes, part) = (baseline.setup.grid.lanes, percent(Some(share)));
-    let (message, remedy) = match baseline.has_mode(ExecutionMode::WaveThreads) {
-        true => (
-            format!(
-                "{part} of the program's instructions are outside `simd` loops, where GCC has all {lanes} lanes of a wave do the same work"
-            ),
-            match share > 0.95 {
-                true => "add `simd` to the innermost loop, or to the directive if there is only one loop",
-                false => "give each `simd` loop more iterations, or move the rest of the work into one",
-            },
-        ),
-        false => (
+    let (grid, part, busy_waves) = (&baseline.setup.grid, percent(Some(share)), busy_waves(baseline));
+    let outside = format!(
+        "{part} of the program's instructions are outside `simd` loops, where GCC has all {} lanes of a wave do the same work",
+        grid.lanes
+    );
+    let (message, remedy) = match () {
+        () if !baseline.has_mode(ExecutionMode::WaveThreads) => (
             format!("{part} of the program's instructions are run by one thread of a team alone"),
             "share the loop among teams and threads, with `teams distribute parallel for`, or with `parallel for` on an inner loop",
         ),
+        () if (1..baseline.simds() as u64).contains(&busy_waves) => (
+            format!("only {} ran an iteration, and {outside}", counted(busy_waves, "thread", "threads")),
+            "`collapse` the loops, and add `simd`",
+        ),
+        () if share > 0.95 => {
+            (outside, "add `simd` to the innermost loop, or to the directive if there is only one loop")
+        }
+        () => (outside, "give each `simd` loop more iterations, or move the rest of the work into one"),
     };
-    let packing = 1.0 / (1.0 - share + share / f64::from(lanes));
-    // GCC's runtime takes long to start a team's threads, and that stays whatever the lanes do.
+    // GCC's runtime takes long to start each thread, and that stays whatever the lanes do.
     let in_runtime = sum(&baseline.select(|it| it.is_runtime), working_cycles_of);
-    let fixed =
-        if baseline.has_mode(ExecutionMode::WaveThreads) { baseline.share_of_waves(in_runtime) } else { 0.0 };
-    let cycles = fixed * baseline.busy_cycles() + spread_over_more_threads(baseline, packing);
+    let at_once = grid.teams.min(grid.resident_teams()) as f64 * f64::from(grid.waves_per_team());
+    let start = if baseline.has_mode(ExecutionMode::WaveThreads) { in_runtime / at_once } else { 0.0 };
+    let cycles =
+        start + spread_over_more_threads(baseline, 1.0 / (1.0 - share + share / f64::from(grid.lanes)));
     Some(baseline.estimated(
         baseline.diagnosis(Cause::Parallelism, worst_line(&own, serial).0, message, remedy),
         cycles,
     ))
+}
+
+/// How many waves ran an iteration: they touched the program's data, and did a tenth of the busiest one's work or more.
+fn busy_waves(baseline: &Baseline) -> u64 {
+    let waves = baseline.replayed.observations.waves.iter().map(|(_, work)| work);
+    let most = waves.clone().map(|it| it.instructions).max().unwrap_or(0);
+    waves.filter(|it| it.accesses > 0 && 10 * it.instructions >= most).count() as u64
 }
 
 /// What each team that ran any of the program's own code did of it.
@@ -128,28 +138,32 @@ fn imbalance(baseline: &Baseline) -> Option<Diagnosis> {
     let of_teams = teams.iter().map(|it| it.instructions).max()? as f64 * grid.teams as f64 / all;
     let of_waves =
         waves.iter().map(|(_, it)| it.instructions).max()? as f64 * grid.teams as f64 * waves_per_team / all;
+    if of_waves < UNEVEN {
+        return None;
+    }
     let (idle, threads) = (idle_teams(baseline), grid.threads_per_team);
-    let busy_waves = waves.iter().filter(|(_, it)| it.accesses > 0).count() as f64 / grid.teams as f64;
-    let dealing = "deal the iterations out in small chunks, with `dist_schedule(static, N)` and `schedule(static, 1)`, and split the longest";
-    let (message, remedy) = match () {
-        () if of_waves < UNEVEN => return None,
-        () if 4 * idle >= grid.teams => (
+    let of_busy_teams = of_teams * (grid.teams - idle) as f64 / grid.teams as f64;
+    let is_from_idle_teams = 4 * idle >= grid.teams && of_busy_teams < 2.0 * UNEVEN;
+    let busy_waves = busy_waves(baseline) as f64 / grid.teams as f64;
+    let hottest = worst_line(&baseline.select(|it| !it.is_runtime), working_cycles_of).0;
+    let splitting = "split the longest iterations among threads, with `parallel for` or `simd` on their inner loop, or reorder the \
+                     iterations so that every team and wave gets as much work";
+    let (place, message, remedy) = match () {
+        () if is_from_idle_teams => (
+            None,
             format!("{} of {} teams ran no iteration", grouped(idle), grouped(grid.teams)),
             format!(
-                "have each team take as many iterations at a time as it has threads, with `thread_limit({threads})` or `dist_schedule(static, {threads})`; if there are too few for all, `collapse` an inner loop"
+                "the loop is dealt to teams in too few chunks: add `dist_schedule(static, {threads})` or `thread_limit({threads})` to \
+                 make them a team's size, and `collapse` an inner loop if they are still too few"
             ),
         ),
-        () if of_teams >= UNEVEN => {
-            (format!("the busiest team has {of_teams:.1} times the mean work"), dealing.into())
-        }
+        () if of_teams >= UNEVEN => (hottest, format!("the busiest team has {of_teams:.1} times the mean work"), splitting.into()),
         () if busy_waves > 0.0 && busy_waves <= 0.75 * waves_per_team => (
-            format!("only {busy_waves:.0} of a team's {waves_per_team} waves ran an iteration"),
+            None,
+            format!("only {busy_waves:.0} of a team's {waves_per_team} waves do its work"),
             "`collapse` the loops into one `teams distribute parallel for`, so that every thread has an iteration".into(),
         ),
-        () => (
-            format!("the busiest wave has {of_waves:.1} times the mean work, and its team waits for it"),
-            dealing.into(),
-        ),
+        () => (hottest, format!("the busiest wave has {of_waves:.1} times the mean work, and its team waits for it"), splitting.into()),
     };
     // A team's waves would still wait for each other, unless their own differences are what is evened out.
     let wave_cycles = if of_waves < UNEVEN * of_teams {
@@ -158,8 +172,13 @@ fn imbalance(baseline: &Baseline) -> Option<Diagnosis> {
         working_cycles(baseline)
     };
     let at_once = grid.teams.min(grid.resident_teams()) as f64 * waves_per_team;
-    let cycles = spread(baseline, wave_cycles as f64, at_once, 1.0).max(baseline.busy_cycles() / of_waves);
-    Some(baseline.estimated(baseline.diagnosis(Cause::Imbalance, None, message, remedy), cycles))
+    // The time shrinks by no more than the work is uneven. And teams that get work also get the runtime's cost of it,
+    // which matters once that is most of the time.
+    let in_runtime = baseline.share_of_waves(sum(&baseline.select(|it| it.is_runtime), working_cycles_of));
+    let kept = if is_from_idle_teams { in_runtime.powi(2) } else { 0.0 };
+    let least = baseline.busy_cycles() * (kept + (1.0 - kept) / of_waves);
+    let cycles = spread(baseline, wave_cycles as f64, at_once, 1.0);
+    Some(baseline.estimated(baseline.diagnosis(Cause::Imbalance, place, message, remedy), cycles.max(least)))
 }
 
 /// The launch leaves SIMDs without a wave, or most of a wave's lanes without a thread.
@@ -186,14 +205,17 @@ fn few_threads(baseline: &Baseline) -> Option<Diagnosis> {
 }
 
 fn launch_overhead(baseline: &Baseline) -> Option<Diagnosis> {
-    let overhead_ns = baseline.gpu.dispatch.launch_ns.into();
+    let Baseline { gpu, timing, .. } = baseline;
+    let is_shortest = timing.cycles <= gpu.cycles_in(gpu.dispatch.least_ns);
+    let last_end = baseline.replayed.detail.units.iter().map(|unit| unit.end).max()?;
+    let running = if is_shortest { last_end as f64 } else { baseline.busy_cycles() };
+    let overhead_ns = gpu.nanoseconds_in(timing.cycles.saturating_sub(running as u64));
     let message = format!(
         "starting and ending a launch takes {} of this one's {}",
         time(overhead_ns),
-        time(baseline.timing.time_ns)
+        time(timing.time_ns)
     );
     let remedy = "do more in each launch: merge neighbouring target regions, or move the loop that repeats this one into it";
     let diagnosis = baseline.diagnosis(Cause::LaunchOverhead, None, message, remedy);
-    (baseline.overhead() >= baseline.busy_cycles())
-        .then(|| baseline.with_gain(diagnosis, baseline.busy_cycles(), true))
+    (is_shortest || baseline.overhead() >= running).then(|| baseline.with_gain(diagnosis, running, true))
 }

@@ -95,7 +95,8 @@ pub(crate) fn explain(
         let explains_it =
             |it: &Diagnosis| it.speedup >= RELATED_GAIN && leads_to(it.cause, limit.diagnosis.cause);
         if !diagnoses.iter().any(explains_it) {
-            diagnoses.extend(limit.run(&baseline));
+            let is_alone = diagnoses.is_empty();
+            diagnoses.extend(limit.run(&baseline).filter(|it| is_alone || it.speedup >= LEAST_GAIN));
         }
     }
     diagnoses.sort_by(|a, b| b.speedup.total_cmp(&a.speedup));

@@ -46,26 +46,33 @@ fn remedy(baseline: &Baseline, runtime: &[Instruction], place: Place) -> &'stati
     let reduces = runtime
         .iter()
         .any(|it| it.is_in("reduc") || it.role == Role::Atomic(Space::Global) && is_once_for_each_team(it));
-    match baseline.has_stock_runtime() {
-        true if baseline.has_mode(ExecutionMode::Generic) => {
+    let is_stock = baseline.has_stock_runtime();
+    match () {
+        () if runtime
+            .iter()
+            .any(|it| it.is_in("__kmpc_dispatch") || it.is_in("gomp_iter") || it.is_in("GOMP_loop")) =>
+        {
+            "the runtime deals out the iterations: use `schedule(static, 1)`, or larger chunks if they differ much in length"
+        }
+        () if is_stock && place.is_some_and(|at| Some(at.1) != baseline.kernel.line) => {
+            "enter this construct less often, with more work in it: move it to the outer loop, and combine it with `teams distribute`"
+        }
+        () if baseline.has_mode(ExecutionMode::Generic) => {
             "the kernel is in generic mode: combine `teams distribute parallel for`, or let the optimiser see all the code \
              between `teams` and `parallel`"
         }
-        true if baseline.kernel.remark.is_some() => {
+        () if is_stock && baseline.kernel.remark.is_some() => {
             "change what the remark on this kernel names, so that ROCm's switches apply"
         }
-        true if reduces => {
+        () if is_stock && reduces => {
             "build with `-fopenmp-target-xteam-reduction` to reduce scalars, use atomics for an array, or use fewer teams, each \
              with more work"
         }
-        true if place.is_some_and(|at| Some(at.1) != baseline.kernel.line) => {
-            "enter this construct less often, with more work in it: move it out of the loop around it, or combine it with `teams`"
+        () if is_stock => {
+            "build with `-fopenmp-target-fast`, which takes the runtime out of a combined `teams distribute parallel for`"
         }
-        true => {
-            "write the loop as one `teams distribute parallel for`, and build with `-fopenmp-target-fast`"
-        }
-        false => {
-            "give each thread more work for each time that it enters the runtime: use fewer teams, and one combined construct"
+        () => {
+            "use fewer teams, with `num_teams` or a larger team, so that each has more work for the cost of starting and ending it"
         }
     }
 }
