@@ -56,7 +56,7 @@ fn clang_on_amd_with_staged_copies_and_reused_blocks() {
     let one = report.transfers.iter().find(|it| it.bytes == 2048).unwrap();
     assert_eq!((repeated.bytes, repeated.time_ns), (2 * one.bytes, 2 * one.time_ns));
     assert!(summary.contains("in 2 copies of `in[0:n]` to the device (4.10 kB)"), "{summary}");
-    assert!(summary.contains("--json has 8 more entries"), "{summary}");
+    assert!(summary.contains("--json also lists 8 smaller cases"), "{summary}");
     let mut of_flag = report.wasted_transfers.iter().filter(|it| it.variable.as_deref() == Some("flag"));
     assert!(of_flag.all(|it| it.remedy.starts_with("other copies from this line were needed")));
     let page = std::fs::read_to_string(rig.path("page.html")).unwrap();
