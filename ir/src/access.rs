@@ -286,3 +286,10 @@ pub enum AtomicOp {
     /// The sums of two bfloat16 numbers.
     AddBfloats,
 }
+
+impl AtomicOp {
+    /// Whether it is a compare-and-swap.
+    pub fn compares(self) -> bool {
+        matches!(self, Self::CompareSwap | Self::CompareSwapFloat)
+    }
+}

@@ -1,9 +1,10 @@
 //! What limits a launch, and what removing that limit would gain.
 
 use std::fmt;
-use std::path::Path;
 
 use serde::{Deserialize, Serialize};
+
+use crate::launch::file_name;
 
 /// One limit of a launch, as `--explain` found it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -39,7 +40,7 @@ impl Diagnosis {
 
     /// The file's name and the line, as far as they are known, such as `saxpy.c:8`.
     pub fn place(&self) -> Option<String> {
-        let file = self.file.as_deref().and_then(|file| Path::new(file).file_name()?.to_str());
+        let file = self.file.as_deref().and_then(file_name);
         self.line.map(|line| file.map_or(format!("line {line}"), |file| format!("{file}:{line}")))
     }
 }

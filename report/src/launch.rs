@@ -74,7 +74,7 @@ impl Launch {
 
     /// Where the kernel is in the source, as far as that is known, such as `saxpy.c:8 saxpy`.
     pub fn place(&self) -> String {
-        let file = self.file.as_deref().and_then(|file| Path::new(file).file_name()?.to_str());
+        let file = self.file.as_deref().and_then(file_name);
         match (file, self.line, &self.function) {
             (Some(file), Some(line), Some(function)) => format!("{file}:{line} {function}"),
             (Some(file), Some(line), None) => format!("{file}:{line} {}", self.kernel),
@@ -82,6 +82,11 @@ impl Launch {
             _ => self.kernel.clone(),
         }
     }
+}
+
+/// A source file's name without its folder.
+pub(crate) fn file_name(path: &str) -> Option<&str> {
+    Path::new(path).file_name()?.to_str()
 }
 
 /// How a compiler maps a target region to the threads of a team.

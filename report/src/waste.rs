@@ -6,6 +6,7 @@ use std::fmt::Write;
 use serde::{Deserialize, Serialize};
 
 use crate::Direction;
+use crate::launch::file_name;
 use crate::units::{counted, size, time};
 
 /// How many entries the summary shows.
@@ -75,7 +76,7 @@ impl WastedTransfer {
 
     /// The directive, as `FILE:LINE` without the file's folder.
     pub fn place(&self) -> String {
-        match self.file.as_deref().and_then(|file| file.rsplit('/').next()).zip(self.line) {
+        match self.file.as_deref().and_then(file_name).zip(self.line) {
             Some((file, line)) => format!("{file}:{line}"),
             None => "an unknown line".into(),
         }

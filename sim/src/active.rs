@@ -31,7 +31,7 @@ pub(crate) struct ActiveLaunch {
     /// In timed mode, what the selection decided for the launch.
     choice: Option<Choice>,
     /// Whether the launch was due to be replayed, and what the replays found.
-    was_replayed: bool,
+    was_due: bool,
     explanation: Option<Explanation>,
 }
 
@@ -90,7 +90,7 @@ impl ActiveLaunch {
                 watchdog,
                 functional,
                 choice,
-                was_replayed: false,
+                was_due: false,
                 explanation: None,
             },
             setup,
@@ -105,10 +105,10 @@ impl ActiveLaunch {
         launch: &Launch,
         setup: &mut Setup,
     ) {
-        self.was_replayed = replayer.device.recording.explains
+        self.was_due = replayer.device.recording.explains
             && state.replays.is_due(self.kernel.handle(), self.grid.geometry);
         self.explanation =
-            self.was_replayed.then(|| explain::explain(replayer, launch, setup, self.occupancy)).flatten();
+            self.was_due.then(|| explain::explain(replayer, launch, setup, self.occupancy)).flatten();
         // The first replay has made the profile.
         setup.recording.iter_mut().filter(|_| self.explanation.is_some()).for_each(|it| it.profile = false);
     }
@@ -165,9 +165,8 @@ impl ActiveLaunch {
     ) -> report::Launch {
         let counts = self.counts(gpu.as_deref());
         state.iter_mut().for_each(|state| state.pending_tasks.add(&self.checker));
-        let Self {
-            id, kernel, grid, start_ns, occupancy, functional, choice, was_replayed, explanation, ..
-        } = self;
+        let Self { id, kernel, grid, start_ns, occupancy, functional, choice, was_due, explanation, .. } =
+            self;
         let (mut timing, detail) = gpu.filter(|_| functional.is_none()).map(|gpu| gpu.finish(id)).unzip();
         let (mut detail, mut diagnoses) = (detail.flatten().map(Box::new), Vec::new());
         let replayed = explanation.is_some();
@@ -179,7 +178,7 @@ impl ActiveLaunch {
         if let Some((state, choice)) = state.zip(choice) {
             state.recorded.waves += detail.as_ref().map_or(0, |it| it.waves.len() as u64);
             timing = state.selector.finish(choice, &device.gpu, counts.instructions, timing);
-            if was_replayed {
+            if was_due {
                 state.replays.add(kernel.handle(), grid.geometry, counts.instructions, diagnoses.clone());
             } else if device.recording.explains && timing.is_some() {
                 diagnoses = state.replays.nearest(kernel.handle(), grid.geometry, counts.instructions);

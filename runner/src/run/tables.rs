@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde::Serialize;
 use serde_json::{Value, json};
-use wavesim_report::{KernelReport, ProfileTables, Totals};
+use wavesim_report::{KernelReport, Totals};
 
 use crate::files::output::{self, Format, OutputFile};
 use crate::files::spreadsheet;
@@ -37,9 +37,8 @@ impl TableFiles {
                 (kernel.kernel.clone(), &mut tables);
             add_rows(diagnoses, &name, &std::mem::take(&mut kernel.diagnoses));
             if let Some(profile) = kernel.profile.take() {
-                let ProfileTables { lines: by_line, instructions: by_instruction, .. } = &profile;
-                add_rows(lines, &name, by_line);
-                add_rows(instructions, &name, by_instruction);
+                add_rows(lines, &name, &profile.lines);
+                add_rows(instructions, &name, &profile.instructions);
                 add_rows(functions, &name, &profile.functions);
                 add_rows(stacks, &name, &profile.stacks);
             }

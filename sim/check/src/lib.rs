@@ -31,7 +31,7 @@ mod watchdog;
 pub use checker::Checker;
 pub use context::KernelInfo;
 pub use options::Checks;
-pub use site::{SiteCache, is_runtime_call};
+pub use site::{SiteCache, is_runtime_call, starts_with_any};
 pub use tasks::{PendingTasks, TaskOrder};
 pub use watchdog::Watchdog;
 use wavesim_report::Finding;

@@ -74,7 +74,8 @@ impl Site {
     }
 }
 
-fn starts_with_any(name: &str, prefixes: &[&str]) -> bool {
+/// Whether a name has one of some prefixes.
+pub fn starts_with_any(name: &str, prefixes: &[&str]) -> bool {
     prefixes.iter().any(|prefix| name.starts_with(prefix))
 }
 

@@ -130,7 +130,8 @@ impl Translation {
         (size <= limit.saturating_sub(offset) && (self.writable || !writes)).then(|| {
             let start = std::ptr::with_exposed_provenance_mut(self.host + offset as usize);
             // SAFETY: the bytes are reachable. Either `self` keeps their mapping alive while the span borrows it, or the
-            // `Memory` of a private copy does, which outlives its translations, or they are host memory that the caller of `Memory::pin` or `Memory::unified` vouched for.
+            // `Memory` of a private copy does, which outlives its translations, or they are host memory that the
+            // caller of `Memory::pin` or `Memory::unified` vouched for.
             unsafe { Span::shared(start, size as usize) }
         })
     }

@@ -118,10 +118,14 @@ impl<'a> Baseline<'a> {
         (self.timing.cycles as f64 - self.overhead()).max(1.0)
     }
 
-    /// Some wave cycles as a share of those in which waves did not wait at a barrier for the others.
+    /// The wave cycles in which waves did not wait at a barrier for the rest of their team.
+    pub fn working_cycles(&self) -> u64 {
+        self.timing.wave_cycles.total() - self.timing.wave_cycles.barrier
+    }
+
+    /// Some wave cycles as a share of the working cycles.
     pub fn share_of_waves(&self, cycles: f64) -> f64 {
-        let all = self.timing.wave_cycles;
-        (cycles / (all.total() - all.barrier).max(1) as f64).min(1.0)
+        (cycles / self.working_cycles().max(1) as f64).min(1.0)
     }
 
     /// The compute units that had a team.

@@ -50,18 +50,13 @@ fn spread(baseline: &Baseline, wave_cycles: f64, waves: f64, packing: f64) -> f6
 /// has no next iteration to overlap with, and waits for each of its accesses, about twice as long as on an idle GPU.
 fn spread_over_more_threads(baseline: &Baseline, packing: f64) -> f64 {
     let accesses: u64 = baseline.replayed.observations.waves.iter().map(|(_, it)| it.accesses).sum();
-    let wave_cycles = working_cycles(baseline).max(accesses * u64::from(2 * baseline.gpu.hbm.latency));
+    let wave_cycles = baseline.working_cycles().max(accesses * u64::from(2 * baseline.gpu.hbm.latency));
     spread(
         baseline,
         wave_cycles as f64,
         f64::from(baseline.gpu.compute_units * baseline.gpu.waves_per_cu()) / 2.0,
         packing,
     )
-}
-
-/// The wave cycles in which waves did not wait for the rest of their team.
-fn working_cycles(baseline: &Baseline) -> u64 {
-    baseline.timing.wave_cycles.total() - baseline.timing.wave_cycles.barrier
 }
 
 /// One thread of each team does most of the work, or under GCC one lane's worth of each wave.
@@ -169,7 +164,7 @@ fn imbalance(baseline: &Baseline) -> Option<Diagnosis> {
     let wave_cycles = if of_waves < UNEVEN * of_teams {
         baseline.timing.wave_cycles.total()
     } else {
-        working_cycles(baseline)
+        baseline.working_cycles()
     };
     let at_once = grid.teams.min(grid.resident_teams()) as f64 * waves_per_team;
     // The time shrinks by no more than the work is uneven. And teams that get work also get the runtime's cost of it,

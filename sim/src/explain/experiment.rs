@@ -1,7 +1,7 @@
 //! A replay with one cause removed.
 
 use wavesim_report::Diagnosis;
-use wavesim_timing::{Ideal, IdealMemory, Idealisation, Setup};
+use wavesim_timing::{Ideal, IdealMemory, Setup};
 
 use super::baseline::{Baseline, Instruction};
 
@@ -44,7 +44,7 @@ impl Experiment {
 
     /// Makes the memory system ideal.
     pub fn with_memory(mut self, memory: IdealMemory) -> Self {
-        self.setup.idealisation = Idealisation { memory, ..self.setup.idealisation };
+        self.setup.idealisation.memory = memory;
         self
     }
 

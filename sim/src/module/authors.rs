@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use wavesim_check::is_runtime_call;
+use wavesim_check::{is_runtime_call, starts_with_any};
 use wavesim_engine::DebugInfo;
 use wavesim_ir::Operation;
 use wavesim_loader::Region;
@@ -34,7 +34,6 @@ impl Kernel {
     fn is_runtime_by_itself(&self, address: u64) -> Option<bool> {
         let (runtime, frames) = (&self.properties().runtime, self.frames(address));
         let function = self.listing(address).function.unwrap_or_default();
-        let starts_with_any = |name: &str, prefixes: &[&str]| prefixes.iter().any(|it| name.starts_with(it));
         let mut names = frames.iter().map(|frame| &frame.function[..]).chain([function]);
         if names.any(|name| starts_with_any(name, runtime.helper_prefixes))
             || is_runtime_call(&frames, runtime)

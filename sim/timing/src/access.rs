@@ -61,11 +61,6 @@ fn use_lds(setup: &Setup, pipelines: &mut Pipelines, turn: Turn, bank_cycles: u6
     Completion::at(pipelines.lds.access(&setup.gpu, turn.lds_port, turn.time, bank_cycles, bytes), Stall::Lds)
 }
 
-/// Whether an atomic is a compare-and-swap.
-pub(crate) fn compares(op: AtomicOp) -> bool {
-    matches!(op, AtomicOp::CompareSwap | AtomicOp::CompareSwapFloat)
-}
-
 /// Whether an atomic does floating-point arithmetic.
 pub(crate) fn is_float(op: AtomicOp) -> bool {
     use AtomicOp::*;
@@ -90,7 +85,7 @@ fn atomic_work<const N: usize>(
     line_shift: u32,
 ) -> [AtomicWork; N] {
     use AtomicOp::*;
-    let (compares, is_float) = (compares(op), is_float(op));
+    let (compares, is_float) = (op.compares(), is_float(op));
     let is_combined = gpu.atomics.combines_lanes
         && lanes.least == lanes.greatest
         && matches!(op, Add | Sub | Min | Max | MinSigned | MaxSigned | And | Or | Xor);

@@ -114,7 +114,7 @@ impl Observed {
             None => Role::Other,
         };
         (self.compares, self.is_float) =
-            (atomic.is_some_and(access::compares), atomic.is_some_and(access::is_float));
+            (atomic.is_some_and(|op| op.compares()), atomic.is_some_and(access::is_float));
         self.is_slow = matches!(cost.class, Transcendental | DoubleTranscendental)
             || cost.usage.is_some_and(|it| it.issues >= 8);
     }

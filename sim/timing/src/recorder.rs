@@ -72,9 +72,11 @@ fn restore_lines(instructions: &mut [InstructionProfile], has_line: &[bool]) {
     const FURTHEST: usize = 500;
     for lost in (0..instructions.len()).filter(|&at| !has_line[at]) {
         let it = &instructions[lost];
+        if it.is_runtime {
+            continue;
+        }
         let near = (lost.saturating_sub(FURTHEST)..instructions.len().min(lost + FURTHEST))
-            .filter(|_| !it.is_runtime);
-        let near = near.filter(|&at| has_line[at] && instructions[at].functions[0] == it.functions[0]);
+            .filter(|&at| has_line[at] && instructions[at].functions[0] == it.functions[0]);
         if let Some(at) =
             near.min_by_key(|&at| (instructions[at].tally.count != it.tally.count, at.abs_diff(lost)))
         {

@@ -19,7 +19,8 @@ use crate::sweep::results;
 
 /// The conclusions of a study, for the terminal.
 pub struct Report {
-    /// The best choices, why stock is behind them, the compiler's refusals and the variants that were set aside, each under a heading.
+    /// The best choices, why stock is behind them, the compiler's refusals and the variants that were set aside,
+    /// each under a heading.
     pub tables: Vec<(String, Table)>,
     /// Sentences that follow the tables.
     pub notes: Vec<String>,

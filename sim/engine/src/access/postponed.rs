@@ -72,9 +72,7 @@ impl PostponedWrite {
     /// If this is a compare-and-swap, gives each lane the value that it expects, as if no other had got in its way, and
     /// leaves memory alone. Returns whether it is one.
     pub fn let_succeed(&self, wave: &mut Wave) -> bool {
-        use AtomicOp::{CompareSwap, CompareSwapFloat};
-        let compares =
-            matches!(self.access.effect, Effect::Atomic(Atomic { op: CompareSwap | CompareSwapFloat, .. }));
+        let compares = matches!(self.access.effect, Effect::Atomic(Atomic { op, .. }) if op.compares());
         let current = std::mem::replace(&mut wave.vregs.window, self.window);
         for lane in lanes_of(self.lanes.mask).filter(|_| compares) {
             let words = self.data[self.data.len() / 2..].chunks(wave.lanes.into());
